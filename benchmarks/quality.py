@@ -59,7 +59,7 @@ def main(model: str = "wordgraph-imdb", split: str = "test", yardstick_samples: 
     def nats(sentences: list[tuple[str, ...]]) -> float:
         """The yardstick writes neither case nor spacing, so both sides' words are spelled out by the same tokenizer."""
         spelled: list[Sentence] = [
-            tokenizer.sentence(tokenizer.word_ids(words, [None] * len(words))) for words in sentences[:JUDGED]
+            tokenizer.sentence(list(map(tokenizer.word_id, words))) for words in sentences[:JUDGED]
         ]
         return fluency([each.text for each in spelled], sum(len(each.tokens) for each in spelled))
 

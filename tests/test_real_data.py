@@ -37,7 +37,8 @@ def test_generated_trees_pass_the_official_validator(cli, tmp_path, name, langua
 def test_held_out_sentences_are_spaced_as_they_were_written(name, share):
     tokenizer = learn_vocabulary(load_treebank(Corpus(DATA / name / "train.conllu.gz"))).tokenizer
     pairs = [
-        (tokenizer.word_ids(each.tokens, each.upos), each.text) for each in read_conllu(DATA / name / "dev.conllu.gz")
+        (list(map(tokenizer.word_id, each.tokens, each.upos)), each.text)
+        for each in read_conllu(DATA / name / "dev.conllu.gz")
     ]
     same = [tokenizer.decode(ids).lower() == text.lower() for ids, text in pairs if tokenizer.unk_token_id not in ids]
     assert sum(same) / len(same) > share

@@ -4,6 +4,7 @@ import copy
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +35,7 @@ class Examples:
     def __init__(self, treebank: Dataset, tokenizer: WordGraphTokenizer, config: SentenceConfig) -> None:
         def as_ids(table: pa.Table) -> pa.Table:
             rows = encode(sentences_in(table), tokenizer, config)
-            words = np.stack([np.concatenate(rows[column]) for column in WORD_COLUMNS], 1).astype(np.int32)
+            words = np.stack([np.fromiter(chain.from_iterable(rows[column]), np.int32) for column in WORD_COLUMNS], 1)
             offsets = np.cumsum([0, *map(len, rows["input_ids"])], dtype=np.int32) * len(WORD_COLUMNS)
             return pa.table([pa.ListArray.from_arrays(offsets, words.ravel()), rows["label_ids"]], schema=SCHEMA)
 

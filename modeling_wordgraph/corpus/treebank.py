@@ -75,5 +75,9 @@ def _lists(column: pa.Array) -> list:
     """The same as `to_pylist`, which would build an Arrow scalar for every word."""
     if not pa.types.is_list(column.type):
         return column.to_pylist()
-    values = column.values.to_numpy(zero_copy_only=False).tolist()
+    if pa.types.is_string(column.type.value_type):  # equal words share one object, which is hashed once
+        coded = column.values.dictionary_encode()
+        values = coded.dictionary.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()].tolist()
+    else:
+        values = column.values.to_numpy(zero_copy_only=False).tolist()
     return [values[start:end] for start, end in pairwise(column.offsets.to_pylist())]

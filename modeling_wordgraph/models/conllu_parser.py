@@ -56,15 +56,19 @@ def _fault(row: list[str], expected: int) -> str:
     return f"expected word {expected}, found {row[0][:20]!r}" + "; is a blank line missing?" * (row[0] == "1")
 
 
+def _cells(column: tuple[str, ...]) -> list[str]:
+    cells = list(map(str.strip, column))
+    return cells if all(cells) else [cell or EMPTY for cell in cells]
+
+
 def _sentence(rows: list[list[str]], ranges: list[tuple[Multiword, str]], label: str, need_trees: bool) -> Sentence:
     end = 0
     for multiword, _ in ranges:
         if not end <= multiword["start"] < multiword["end"] - 1 < len(rows):
             raise InputError(f"the range {multiword['start'] + 1}-{multiword['end']} does not fit the sentence")
         end = multiword["end"]
-    _, tokens, lemmas, upos, xpos, feats, heads, relations, _, misc = (
-        [cell.strip() or EMPTY for cell in column] for column in zip(*rows, strict=True)
-    )
+    _, *columns, _, misc = zip(*rows, strict=True)
+    tokens, lemmas, upos, xpos, feats, heads, relations = map(_cells, columns)
     sentence = Sentence(tokens, lemmas, upos, xpos, feats, [NO_SPACE not in cell for cell in misc], label=label)
     for multiword, cell in ranges:
         inside = [False] * (multiword["end"] - multiword["start"] - 1)

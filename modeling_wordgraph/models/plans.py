@@ -129,13 +129,11 @@ class Planner:
     def _word(self, kind: int, form: str) -> Given:
         tokenizer = self._tokenizer()
         written = tokenizer.verbatim_id(form)
-        return Given(
-            kind, written if written < self.config.vocab_size else tokenizer.word_ids([form], [None])[0], written
-        )
+        return Given(kind, written if written < self.config.vocab_size else tokenizer.word_id(form), written)
 
     def _mid_sentence(self, form: str, tag: str) -> str:
         """A first word without the capital that it only had for being first."""
-        usual = self._tokenizer().forms[self._tokenizer().word_ids([form], [tag])[0]]
+        usual = self._tokenizer().forms[self._tokenizer().word_id(form, tag)]
         return usual if usual == form[0].lower() + form[1:] else form
 
     def _tokenizer(self) -> WordGraphTokenizer:

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import zip_longest
 from pathlib import Path
@@ -60,11 +60,9 @@ class WordGraphTokenizer(PreTrainedTokenizer):
         spelling = asdict(self.spelling)
         return {"tokens": self.tokens, "tag_set": self.tag_set, "readings": self.readings, "spelling": spelling}
 
-    def word_ids(self, forms: Iterable[str], tags: Iterable[str | None]) -> list[int]:
-        """The id of each word as the corpus has it under that tag, in whatever casing it comes."""
-        folded = self._folded_ids.get
-        pairs = zip(forms, tags, strict=False)
-        return [folded((form.lower(), tag)) or folded((form.lower(), None), UNKNOWN) for form, tag in pairs]
+    def word_id(self, form: str, tag: str | None = None) -> int:
+        """The id of a word as the corpus has it under that tag, in whatever casing it comes."""
+        return self._folded_ids.get((form.lower(), tag)) or self._folded_ids.get((form.lower(), None), UNKNOWN)
 
     def verbatim_id(self, form: str) -> int:
         """An id that decodes to exactly `form`. A new word gets a new id, past those of the model."""
@@ -134,11 +132,11 @@ class WordGraphTokenizer(PreTrainedTokenizer):
         words = [word for chunk in unicodedata.normalize("NFC", text).split() for word in self._split(chunk)]
         if words:  # the first capital says nothing about the word
             first = first_word(words)
-            words[first] = self.tokens[self._folded_ids.get((words[first].lower(), None), UNKNOWN)]
+            words[first] = self.tokens[self.word_id(words[first])]
         return [self.tokens[self._convert_token_to_id(word)] for word in words]
 
     def _convert_token_to_id(self, token: str) -> int:
-        return self._ids.get(token) or self._folded_ids.get((token.lower(), None), UNKNOWN)
+        return self._ids.get(token) or self.word_id(token)
 
     def _convert_id_to_token(self, index: int) -> str:
         return self.tokens[index]
