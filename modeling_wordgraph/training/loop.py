@@ -37,6 +37,14 @@ def seed_all(*keys: int) -> None:
     torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
 
 
+def keep_freed_memory() -> None:
+    """Stops glibc from giving each step's memory back to the system, which costs a fifth of the next step.
+
+    It keeps up to twice the largest block that it has freed, among blocks under 32 MB: see mallopt(3).
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
+
+
 class StageLoop:
     """Trains one stage from wherever `checkpoint` stands, and leaves the model with its best weights."""
 
@@ -78,6 +86,7 @@ class StageLoop:
             self._check()
         quiet = None if self.accelerator.is_main_process else True
         self.objective.train()
+        keep_freed_memory()
         self.clock = time.perf_counter()
         with (
             _deferred_interrupt() as interrupted,
