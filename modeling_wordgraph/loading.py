@@ -23,6 +23,8 @@ from modeling_wordgraph.models.tokenization_wordgraph import WordGraphTokenizer
 
 BUNDLED = Path(__file__).parent / "checkpoints"
 DEFAULT_MODEL = "wordgraph-imdb"
+RESULTS = "train_results.json"
+REPO_ID = r"\w[\w.-]*/\w[\w.-]*"
 
 
 def bundled_names() -> list[str]:
@@ -32,7 +34,7 @@ def bundled_names() -> list[str]:
 def is_model_file(name: str) -> bool:
     """Whether saving a model can write a file of this name."""
     data = ("model.safetensors", "config.json", "generation_config.json", "tokenizer_config.json", "vocabulary.json")
-    return name in (*data, "train_results.json", "README.md") or (BUNDLED.parent / "models" / name).is_file()
+    return name in (*data, RESULTS, "README.md") or (BUNDLED.parent / "models" / name).is_file()
 
 
 def checkpoint_path(name: str | Path = DEFAULT_MODEL) -> str:
@@ -60,7 +62,7 @@ def load(name: str | Path = DEFAULT_MODEL, device: str = "cpu") -> tuple[Sentenc
     """
     path = checkpoint_path(name)
     with located(name):
-        if not Path(path).exists() and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path):
+        if not Path(path).exists() and not re.fullmatch(REPO_ID, path):
             raise _not_found()
         model = _read(path, "config.json", _empty_model)
         _read(path, "model.safetensors", partial(_fill, model))

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from modeling_wordgraph.corpus.files import file_kind
+from modeling_wordgraph.loading import REPO_ID
 from modeling_wordgraph.models.errors import InputError
 
 TREEBANK_KINDS = (".conllu", ".conll")
 TEXT_KINDS = (".txt", ".csv", ".tsv", ".jsonl", ".parquet")
 KINDS = TREEBANK_KINDS + TEXT_KINDS
-HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]*))?(?::([\w.-]+))?")
+HUB_ID = re.compile(rf"({REPO_ID})(?::([\w.-]*))?(?::([\w.-]+))?")
 NOT_DATA = ("readme", "license", "licence", "changelog")
 
 

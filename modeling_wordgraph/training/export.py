@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 
 from modeling_wordgraph.catalogue import MODELS
 from modeling_wordgraph.corpus.batches import Examples
-from modeling_wordgraph.loading import is_model_file
+from modeling_wordgraph.loading import RESULTS, is_model_file
 from modeling_wordgraph.models.errors import InputError
 from modeling_wordgraph.models.tokenization_wordgraph import PAD, WordGraphTokenizer
 from modeling_wordgraph.training.building import build_model
@@ -21,7 +21,6 @@ from modeling_wordgraph.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
-RESULTS = "train_results.json"
 SAMPLES = 1000
 LONG = 8  # shorter sentences, such as "Thank you.", recur without being memorised
 

@@ -11,7 +11,7 @@ from modeling_wordgraph.corpus.batches import Batch
 from modeling_wordgraph.models.modeling_grammargan import GrammarGANModel, symbols_of
 from modeling_wordgraph.models.sampling import Sampler
 from modeling_wordgraph.training.adversary import discriminator_terms
-from modeling_wordgraph.training.objective import Data, Likelihood, Objective
+from modeling_wordgraph.training.objective import RARE_WORD_DROPOUT, Data, Likelihood, Objective
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class GrammarLikelihood(Likelihood):
     model: GrammarGANModel
 
     def __init__(
-        self, model: GrammarGANModel, data: Data, *, rare_word_dropout: float = 0.5, words: bool = True
+        self, model: GrammarGANModel, data: Data, *, rare_word_dropout: float = RARE_WORD_DROPOUT, words: bool = True
     ) -> None:
         """Without `words`, only the generator trains: enough to study tag sequences."""
         super().__init__(

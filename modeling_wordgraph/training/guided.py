@@ -9,7 +9,7 @@ from modeling_wordgraph.models.guidance import ANCHORED, FREE, KEYWORD
 from modeling_wordgraph.models.modeling_base import SentenceModel
 from modeling_wordgraph.models.request import MAX_KEYWORDS
 from modeling_wordgraph.models.tokenization_wordgraph import PAD, UNKNOWN
-from modeling_wordgraph.training.objective import Data, Likelihood
+from modeling_wordgraph.training.objective import RARE_WORD_DROPOUT, Data, Likelihood
 
 KEYWORD_ROWS, SKELETON_ROWS, ROOT_ROWS = 0.7, 0.25, 0.15  # shares of a guided batch
 UNFAMILIAR_RANK, UNFAMILIAR_SHARE = 0.4, 0.25  # given words from the rare end of the vocabulary pass for new ones
@@ -25,7 +25,7 @@ class Guided(Likelihood):
         model: SentenceModel,
         data: Data,
         *,
-        rare_word_dropout: float = 0.5,
+        rare_word_dropout: float = RARE_WORD_DROPOUT,
         share: float = 0.2,
         label_dropout: float = 0.2,
     ) -> None:

@@ -8,7 +8,7 @@ from modeling_wordgraph.corpus.batches import Batch
 from modeling_wordgraph.models.left_to_right import taken
 from modeling_wordgraph.models.modeling_leakgan import LeakGANModel
 from modeling_wordgraph.training.adversary import discriminator_terms, policy_loss, rollout_values, samples_of
-from modeling_wordgraph.training.objective import Data, Likelihood
+from modeling_wordgraph.training.objective import RARE_WORD_DROPOUT, Data, Likelihood
 
 RESCALING = 12.0  # the slope of the sigmoid that turns ranks into rewards
 
@@ -27,7 +27,7 @@ class LeakLikelihood(Likelihood):
         model: LeakGANModel,
         data: Data,
         *,
-        rare_word_dropout: float = 0.5,
+        rare_word_dropout: float = RARE_WORD_DROPOUT,
         discriminator_rate: float = 0.2,
         fake_rows: int = 16,
         temperature: float = 1.0,

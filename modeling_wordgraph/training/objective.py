@@ -12,6 +12,8 @@ from modeling_wordgraph.models.errors import InputError
 from modeling_wordgraph.models.modeling_base import SentenceModel
 from modeling_wordgraph.models.tokenization_wordgraph import UNKNOWN
 
+RARE_WORD_DROPOUT = 0.5
+
 
 @dataclass
 class Data:
@@ -64,7 +66,7 @@ class Likelihood(Objective):
 
     rare: Tensor
 
-    def __init__(self, model: SentenceModel, data: Data, *, rare_word_dropout: float = 0.5) -> None:
+    def __init__(self, model: SentenceModel, data: Data, *, rare_word_dropout: float = RARE_WORD_DROPOUT) -> None:
         super().__init__(model, data)
         self.rare_word_dropout = rare_word_dropout
         rare = torch.zeros(len(model.config.tag_sizes) * model.config.vocab_size, dtype=torch.bool)
@@ -86,7 +88,13 @@ class ScheduledSampling(Likelihood):
     model_types = ("wordgraph",)
 
     def __init__(
-        self, model: SentenceModel, data: Data, *, rare_word_dropout: float = 0.5, start: float = 1.0, end: float = 0.5
+        self,
+        model: SentenceModel,
+        data: Data,
+        *,
+        rare_word_dropout: float = RARE_WORD_DROPOUT,
+        start: float = 1.0,
+        end: float = 0.5,
     ) -> None:
         super().__init__(model, data, rare_word_dropout=rare_word_dropout)
         if model.config.propagation != "broadcast":

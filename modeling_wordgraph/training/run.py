@@ -15,7 +15,7 @@ from accelerate.tracking import get_available_trackers
 from modeling_wordgraph.corpus.reading import Corpus, ReadOptions
 from modeling_wordgraph.corpus.treebank import load_treebank
 from modeling_wordgraph.corpus.vocabulary import Vocabulary, cached_vocabulary
-from modeling_wordgraph.loading import load
+from modeling_wordgraph.loading import RESULTS, load
 from modeling_wordgraph.models.configuration_base import SentenceConfig
 from modeling_wordgraph.models.errors import InputError, located
 from modeling_wordgraph.models.modeling_base import SentenceModel
@@ -29,7 +29,7 @@ from modeling_wordgraph.training.building import (
     suit_corpus,
 )
 from modeling_wordgraph.training.checkpoint import FILE_NAME, Checkpoint, Run, copied
-from modeling_wordgraph.training.export import RESULTS, export, refuse_to_overwrite
+from modeling_wordgraph.training.export import export, refuse_to_overwrite
 from modeling_wordgraph.training.fine_tuning import inherit_recipe, inherit_weights, widened
 from modeling_wordgraph.training.loop import StageLoop, seed_all
 from modeling_wordgraph.training.objective import Data
