@@ -37,9 +37,12 @@ def main(threads: int = 1, steps: int = 150) -> None:
     treebank = corpus("imdb", "train")
     with TemporaryDirectory() as folder:
         valid = few_sentences(corpus("imdb", "valid"), folder)
-        rates = {f"recipe {name}": training_rate(name, treebank, valid, steps) for name in ("lstm", "wordgraph-paper")}
+        rates = {
+            f"recipe {name}": training_rate(load_recipe(name), treebank, valid, steps)
+            for name in ("lstm", "wordgraph-paper")
+        }
         rates["the same, with the linear update"] = training_rate(
-            "wordgraph-paper", treebank, valid, steps, update_function="linear"
+            load_recipe("wordgraph-paper"), treebank, valid, steps, update_function="linear"
         )
     rates |= {
         "yardstick, hidden size 32": Peer(treebank, None, hidden=32).training_rate(steps),

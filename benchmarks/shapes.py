@@ -1,12 +1,13 @@
 """Speed beside the yardstick on inputs that nothing was tuned to: other lengths, vocabularies and batch sizes."""
 
 import random
+import statistics
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from common import corpus, table, timed
-from speed import Peer, few_sentences, yardstick
+from common import corpus, table
+from speed import Peer, few_sentences, sampling_rate, yardstick
 
 from modeling_wordgraph import Sentence, load
 from modeling_wordgraph.cli.running import script
@@ -61,12 +62,8 @@ def measure(name: str, treebank: Path, folder: str, steps: int) -> dict:
     row["training"] = f"{results['train_samples_per_second'] / other.training_rate(max(steps // 4, 8)):.2f}"
     for size, batches in ((500, 2), (1, 20)):
         yardstick.SAMPLE_BATCH = size
-        seconds, ids = timed(
-            lambda size=size, batches=batches: model.generate(num_return_sequences=size * batches, batch_size=size)
-        )
-        row[f"sampling, batches of {size}"] = (
-            f"{int(ids.count_nonzero()) / seconds / other.sampling_rate(max(batches // 2, 1)):.2f}"
-        )
+        ratios = [sampling_rate(model, batches) / other.sampling_rate(batches // 2) for _ in range(3)]
+        row[f"sampling, batches of {size}"] = f"{statistics.median(ratios):.2f}"
     return row
 
 

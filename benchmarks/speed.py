@@ -3,6 +3,7 @@
 The two take turns, and each ratio is the median over the rounds.
 """
 
+import json
 import random
 import statistics
 from itertools import cycle, islice
@@ -12,11 +13,14 @@ from tempfile import TemporaryDirectory
 import torch
 from common import corpus, peer, table, timed
 
-from modeling_wordgraph import load
+from modeling_wordgraph import checkpoint_path, load
 from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.corpus.formats import format_conllu
-from modeling_wordgraph.training import load_recipe, train
+from modeling_wordgraph.loading import RESULTS
+from modeling_wordgraph.models.modeling_base import SentenceModel
+from modeling_wordgraph.training import train
+from modeling_wordgraph.training.recipe import Recipe
 
 yardstick, score = peer("yardstick"), peer("score")
 
@@ -44,12 +48,19 @@ class Peer:
         return sum(map(len, rows)) / seconds
 
 
-def training_rate(recipe: str, treebank: Path, valid: Path, steps: int, **model: str) -> float:
+def training_rate(recipe: Recipe, treebank: Path, valid: Path, steps: int, **model: str) -> float:
     """Sentences a second over the whole loop: batching, a validation and a checkpoint included."""
     with TemporaryDirectory() as folder:
-        limited = load_recipe(recipe).with_limits(max_steps=steps)
+        limited = recipe.with_limits(max_steps=steps)
         limited.stages, limited.model = limited.stages[:1], limited.model | model
         return train(treebank, folder, valid=valid, recipe=limited)["train_samples_per_second"]
+
+
+def sampling_rate(model: SentenceModel, batches: int) -> float:
+    """Words a second, in the yardstick's batches."""
+    size = yardstick.SAMPLE_BATCH
+    seconds, ids = timed(lambda: model.generate(num_return_sequences=batches * size, batch_size=size))
+    return int(ids.count_nonzero()) / seconds
 
 
 def few_sentences(treebank: Path, folder: str, count: int = 200) -> Path:
@@ -66,36 +77,20 @@ def compare(name: str, unit: str, rounds: list[tuple[float, float]]) -> dict[str
     return {"measure": name, "ours": f"{own:,.0f} {unit}", "yardstick": f"{other:,.0f}", "ratio": ratio}
 
 
-def main(threads: int = 1, steps: int = 200, rounds: int = 3) -> None:
+def main(model: str = "wordgraph-imdb", threads: int = 1, steps: int = 150, rounds: int = 3) -> None:
+    """`model` was trained on imdb. Training is timed on the first stage of its own recipe."""
     torch.set_num_threads(threads)
     random.seed(0)
-    treebank, models = (
-        corpus("imdb", "train"),
-        {name: load(name)[0] for name in ("wordgraph-imdb", "grammargan-imdb")},
-    )
-    other = Peer(treebank, models["wordgraph-imdb"].num_parameters())
+    treebank, generator = corpus("imdb", "train"), load(model)[0]
+    recipe = Recipe(**json.loads(Path(checkpoint_path(model), RESULTS).read_bytes())["recipe"])
+    other = Peer(treebank, generator.num_parameters())
     with TemporaryDirectory() as folder:
         valid = few_sentences(corpus("imdb", "valid"), folder)
         trained = [
-            (training_rate("wordgraph-imdb", treebank, valid, steps), other.training_rate(steps // 2))
-            for _ in range(rounds)
+            (training_rate(recipe, treebank, valid, steps), other.training_rate(steps // 2)) for _ in range(rounds)
         ]
-    rows = [compare("WordGraph training", "sentences/s", trained)]
-
-    def sampling_rate(name: str, batches: int) -> float:
-        size = yardstick.SAMPLE_BATCH
-        seconds, ids = timed(lambda: models[name].generate(num_return_sequences=batches * size, batch_size=size))
-        return int(ids.count_nonzero()) / seconds
-
-    for name in models:
-        rows.append(
-            compare(
-                f"{name} sampling",
-                "words/s",
-                [(sampling_rate(name, 6), other.sampling_rate(3)) for _ in range(2 * rounds - 1)],
-            )
-        )
-    table(rows)
+    sampled = [(sampling_rate(generator, 6), other.sampling_rate(3)) for _ in range(3 * rounds)]
+    table([compare("training", "sentences/s", trained), compare("sampling", "words/s", sampled)])
 
 
 if __name__ == "__main__":
