@@ -3,12 +3,14 @@ import math
 
 import pytest
 import torch
-from helpers import RELATIONS, TAGS, WORDS, random_wordgraph, tree_batches
+from helpers import RELATIONS, TAGS, WORDS, projective_heads, random_wordgraph, tree_batches
 from hypothesis import given
 from hypothesis import strategies as st
 
+from modeling_wordgraph.models.gaps import gold_gaps
 from modeling_wordgraph.models.growth import lay_out
-from modeling_wordgraph.models.trees import breadth_first, check_tree, projectivize
+from modeling_wordgraph.models.promises import promises_of
+from modeling_wordgraph.models.trees import breadth_first, check_tree, growth_order, growth_steps, projectivize
 
 MODEL = random_wordgraph()
 
@@ -28,7 +30,7 @@ def test_the_decoder_and_the_parallel_pass_give_the_same_log_probabilities(seed,
 @given(tree_batches(), st.data())
 def test_no_prediction_sees_a_later_node(batch, data):
     heads = batch["heads"][0, batch["input_ids"][0] > 0].tolist()
-    order = [position - 1 for position in breadth_first(heads)]
+    order = [position - 1 for position in growth_order(heads, depth_first=True)]
     cut = data.draw(st.integers(0, len(order) - 1))
     changed = {name: tensor.clone() for name, tensor in batch.items()}
     for name, low, high in (("input_ids", 2, WORDS), ("tags", 0, TAGS), ("relations", 0, RELATIONS)):
@@ -71,15 +73,20 @@ def test_padding_and_other_rows_change_nothing(batch):
         assert torch.allclose(MODEL(**alone).log_probability, together[row], atol=1e-4)
 
 
-def test_a_node_hears_all_of_its_heads_dependents():
-    """In a flat tree the first of many siblings is in no fixed slot of the last, so only the scatter carries it."""
-    from modeling_wordgraph.models.causal import Gaps
-
-    words = torch.full((1, 8), 2)
-    graph, _ = lay_out(words, words * 0, torch.tensor([[0] + [1] * 7]), words * 0)
-    gaps = Gaps(graph, graph.words, graph.nodes(), *[None] * 5)
-    sums = gaps.messages(torch.arange(9.0)[:, None], [gaps.heads])[1]
-    assert sums[:, 0].tolist() == [0, 0, 2, 5, 9, 14, 20, 27]
+@given(projective_heads(16))
+def test_a_node_hears_its_family_and_its_neighbours_in_the_partial_sentence(heads):
+    words = torch.tensor([[2] * len(heads) + [0, 0]])
+    graph, places = lay_out(words, words * 0, torch.tensor([[*heads, 0, 0]]), words * 0, depth_first=True)
+    gaps, siblings, receivers = gold_gaps(graph, places, graph.grid(promises_of(graph)), words[:, 0])
+    node = {place: step for step, place in enumerate(places[0].tolist(), 1)} | {-1: 0}
+    for step, (new, shown) in enumerate(growth_steps(heads, depth_first=True)):
+        row = [0, 0, 0, *(node[place] for place in shown), 0, 0]
+        at, head = row.index(node[new]), heads[new]
+        elders = [node[place] for place in shown if heads[place] == head and place != new]
+        grandparent = node[heads[head - 1] - 1] if head else 0
+        nearest = [node[head - 1], max(elders, default=0), row[at - 1], row[at + 1]]
+        assert gaps.senders[step].tolist() == [*nearest, grandparent, row[at - 2], row[at - 3], row[at + 2]]
+        assert siblings[receivers == step].tolist() == elders
 
 
 @given(st.integers(0, 10_000), st.integers(1, 30), st.integers(0, 3), st.sampled_from([0.0, 1.0, 5.0]))

@@ -10,6 +10,7 @@ from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWa
 from modeling_wordgraph.models import scatter
 from modeling_wordgraph.models.dense import linear
 from modeling_wordgraph.models.layers import Dropout
+from modeling_wordgraph.models.lexicon import WordSampler
 from modeling_wordgraph.models.sampling import Sampler, pick
 
 
@@ -48,8 +49,21 @@ def test_torch_scatter_and_pytorch_agree_in_training_and_in_decoding(monkeypatch
 def test_the_factored_softmax_equals_a_masked_one(seed):
     lexicon = random_wordgraph(seed).network.lexicon
     queries, words, tags = torch.randn(30, 8) * 9, torch.randint(1, WORDS, (30,)), torch.randint(TAGS, (30,))
-    dense = pick(lexicon.dense_logits(queries, tags, lexicon.table()), lexicon.find(words, tags))
+    dense = pick(lexicon.dense_logits(queries, tags, lexicon.table(lexicon.entries)), lexicon.find(words, tags))
     torch.testing.assert_close(lexicon.log_probability(queries, words, tags), dense)
+    greedy = WordSampler(lexicon, Sampler(0))
+    assert greedy(queries, tags).equal(greedy.draw_densely(queries, tags))
+
+
+@pytest.mark.parametrize("sampler", [Sampler(0.4), Sampler(2.5), Sampler(0.7, top_p=0.8)])
+def test_words_are_drawn_by_tag_as_often_as_from_the_masked_softmax(sampler):
+    lexicon = random_wordgraph().network.lexicon
+    torch.manual_seed(0)
+    lexicon.bias.data.normal_()
+    queries, tags = (torch.randn(1, 8) * 9).expand(20_000, -1), torch.arange(20_000) % TAGS
+    draw = WordSampler(lexicon, sampler)
+    shares = [way(queries, tags).bincount(minlength=WORDS) / len(tags) for way in (draw, draw.draw_densely)]
+    torch.testing.assert_close(*shares, atol=0.015, rtol=0)
 
 
 @given(st.integers(0, 1000), st.floats(0.3, 2), st.integers(2, 30), st.floats(0.1, 1), st.floats(0, 0.5))

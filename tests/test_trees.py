@@ -4,13 +4,13 @@ from helpers import any_heads, projective_heads
 from hypothesis import given
 
 from modeling_wordgraph import InputError
-from modeling_wordgraph.models.growth import final_neighbours, lay_out, neighbours_at_insertion
+from modeling_wordgraph.models.growth import final_neighbours, lay_out
 from modeling_wordgraph.models.trees import (
     Action,
     Event,
-    breadth_first,
     check_tree,
     events_to_tree,
+    growth_order,
     growth_steps,
     projectivize,
     tree_to_events,
@@ -55,7 +55,9 @@ def test_table_1_of_the_paper():
         "My dog also likes eating sausage",
     ]
     assert [" ".join(events_to_tree(events[: place + 1])[0]) for place in insertions] == flattened
-    assert [" ".join(words[place] for place in shown) for _, shown in growth_steps(heads)] == flattened
+    assert [
+        " ".join(words[place] for place in shown) for _, shown in growth_steps(heads, depth_first=False)
+    ] == flattened
 
 
 @given(projective_heads(20))
@@ -75,19 +77,21 @@ def test_lifting_makes_a_projective_tree_and_only_moves_words_to_their_ancestors
     assert (lifted == heads) == is_projective(heads)
 
 
+def test_depth_first_growth_finishes_each_phrase_before_the_next():
+    heads = [2, 3, 0, 5, 3]  # The cat ate a fish
+    assert growth_order(heads, depth_first=True) == [3, 2, 1, 5, 4]
+    assert growth_order(heads, depth_first=False) == [3, 2, 5, 1, 4]
+
+
+@pytest.mark.parametrize("depth_first", [False, True])
 @given(projective_heads())
-def test_the_layout_is_breadth_first_with_the_neighbours_of_each_partial_sentence(heads):
+def test_the_layout_follows_the_order_of_growth(depth_first, heads):
     tensor = torch.tensor([[*heads, 0, 0]])
     words = torch.tensor([[2] * len(heads) + [0, 0]])
-    graph, places = lay_out(words, words * 0, tensor, words * 0)
-    order = [position - 1 for position in breadth_first(heads)]
+    graph, places = lay_out(words, words * 0, tensor, words * 0, depth_first)
+    order = [position - 1 for position in growth_order(heads, depth_first)]
     assert places[0, : len(heads)].tolist() == order
     node = {place: step for step, place in enumerate(order, 1)}
-    found = neighbours_at_insertion(places, 2).tolist()
-    for step, (new, shown) in enumerate(growth_steps(heads)):
-        row = [0, 0, *(node[place] for place in shown), 0, 0]
-        at = row.index(node[new])
-        assert found[step] == [row[at - 1], row[at - 2], row[at + 1], row[at + 2]]
     before, after = final_neighbours(graph, places)
     for place in range(len(heads) - 1):
         assert (after[node[place]], before[node[place + 1]]) == (node[place + 1], node[place])

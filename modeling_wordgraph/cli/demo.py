@@ -43,7 +43,8 @@ def launch(model_name: str = DEFAULT_MODEL, **server: Any) -> None:
             yield f'<p class="sentence" role="alert">{escape(str(error))}</p>'
             return
         [sentence] = model.sentences(output, tokenizer)
-        for words, (_, shown) in zip(steps_html(sentence), growth_steps(sentence.heads), strict=True):
+        order = model.config.depth_first
+        for words, (_, shown) in zip(steps_html(sentence, order), growth_steps(sentence.heads, order), strict=True):
             yield FRAME.format(state="growing", words=words, tree=tree_svg(sentence, shown))
             time.sleep(min(SECONDS_A_WORD, MAX_SECONDS / len(sentence.tokens)))
         yield FRAME.format(state="whole", words=escape(sentence.text), tree=tree_svg(sentence))

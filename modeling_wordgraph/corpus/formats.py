@@ -33,12 +33,12 @@ def format_conllu(sentence: Sentence, identifier: int) -> str:
     return f"# sent_id = {identifier}\n{label}# text = {sentence.text}\n" + "\n".join(lines) + "\n\n"
 
 
-def format_steps(sentence: Sentence) -> str:
+def format_steps(sentence: Sentence, depth_first: bool) -> str:
     """Each partial sentence, with its newest word in brackets, and then a blank line."""
     words = sentence.tokens
     steps = (
         " ".join(f"[{words[place]}]" if place == new else words[place] for place in shown)
-        for new, shown in growth_steps(sentence.heads)
+        for new, shown in growth_steps(sentence.heads, depth_first)
     )
     return "".join(f"{number}\t{step}\n" for number, step in enumerate(steps, 1)) + "\n"
 
@@ -58,7 +58,7 @@ def render(sentences: Iterable[Sentence], format: str, config: SentenceConfig) -
         case "jsonl":
             return (json.dumps(sentence.as_row(tag_set), ensure_ascii=False) + "\n" for sentence in sentences)
         case "steps":
-            return map(format_steps, sentences)
+            return (format_steps(sentence, config.depth_first) for sentence in sentences)
         case "html":
-            return page(sentences)
+            return page(sentences, config.depth_first)
     raise InputError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")

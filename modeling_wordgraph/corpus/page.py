@@ -49,17 +49,17 @@ def tree_svg(sentence: Sentence, shown: Iterable[int] | None = None) -> str:
     return re.sub(size, r'viewBox="0 0 \1 \2"\3width: clamp(0.6 * \1px, 100%, \1px); max-width: none', svg, count=1)
 
 
-def steps_html(sentence: Sentence) -> Iterator[str]:
+def steps_html(sentence: Sentence, depth_first: bool) -> Iterator[str]:
     """Each partial sentence, with its newest word marked."""
     words = list(map(escape, sentence.tokens))
-    for new, shown in growth_steps(sentence.heads):
+    for new, shown in growth_steps(sentence.heads, depth_first):
         yield " ".join(f"<mark>{words[place]}</mark>" if place == new else words[place] for place in shown)
 
 
-def page(sentences: Iterable[Sentence]) -> Iterator[str]:
+def page(sentences: Iterable[Sentence], depth_first: bool) -> Iterator[str]:
     yield HEAD
     for number, sentence in enumerate(sentences):
-        steps = "".join(f'<li dir="auto">{step}</li>' for step in steps_html(sentence))
+        steps = "".join(f'<li dir="auto">{step}</li>' for step in steps_html(sentence, depth_first))
         yield (
             f'<section><h2 dir="auto">{escape(sentence.text)}</h2><div class="tree">{tree_svg(sentence)}</div>'
             f"<details{' open' * (number == 0)}><summary>How it grew</summary><ol>{steps}</ol></details></section>\n"

@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .causal import CausalNetwork, Gaps
-from .growth import LEFT, RIGHT, ROOT
+from .causal import CausalNetwork
+from .decoding import Forest
+from .gaps import Gaps
+from .growth import LEFT, RIGHT, ROOT, SIDES, slot
 from .guidance import ANCHORED, KEYWORD
 from .plans import ANY, FIRST_ANCHOR, Given, Plan
 from .promises import SIBLING, keepable, owed
@@ -31,7 +33,7 @@ class Placement:
 
 
 class Agenda:
-    def __init__(self, network: CausalNetwork, plans: list[Plan], width: int, sampler: Sampler) -> None:
+    def __init__(self, network: CausalNetwork, plans: list[Plan], forest: Forest, sampler: Sampler) -> None:
         device = network.roles.device
         # Cooling this choice would favour free words, and leave keywords to be forced in at the end.
         self.network, self.sampler = network, sampler if sampler.greedy else Sampler()
@@ -48,14 +50,12 @@ class Agenda:
         self.anchors = torch.tensor([len(plan.anchors) for plan in plans], device=device)  # how many are
         self.debts = (self.due == 0).long()  # words that are promised, and that no anchored node will be
         self.required = torch.zeros_like(self.due)
-        self.placed = torch.zeros(len(plans) * (width + 1), dtype=torch.long, device=device)  # by node
+        self.slots = slot(forest.boundaries, ROOT)
+        self.waiting = self.due.new_zeros(len(forest.words) * SIDES).put_(self.slots, self.due)  # who is due, by slot
 
-    def open_slots(self, heads: Tensor, sides: Tensor, is_new: Tensor) -> None:
-        """In a new slot, the head's first anchored dependent on that side falls due."""
-        live = len(heads)
-        head = self.given[self.rows[:live], self.placed.take(heads)]
-        eldest = torch.where(sides == LEFT, head[:, -2], head[:, -1])
-        self.due = torch.where(is_new & (sides != ROOT), eldest, self.due[:live])
+    def open_slots(self, slots: Tensor) -> None:
+        live = len(slots)
+        self.slots, self.due = slots, self.waiting.take(slots)
         self.debts = self.debts[:live] - (self.due == 0).long()
         self.rows, self.keywords, self.anchors = self.rows[:live], self.keywords[:live], self.anchors[:live]
         self.sums = [total[:live] for total in self.sums]
@@ -79,11 +79,12 @@ class Agenda:
         numbers = torch.where(anchored, self.due, choices)
         vector = self.vectors[rows, numbers]
         _, words, written, tags, relations, sibling, left, right = self.given[rows, numbers].unbind(1)
-        self.placed.put_(gaps.nodes, numbers)
         self.keywords = self.keywords & (choices[:, None] != torch.arange(1, FIRST_ANCHOR, device=rows.device))
         self.sums = [self.sums[0] - vector * ~anchored[:, None], self.sums[1] - vector * anchored[:, None]]
         self.anchors = self.anchors - anchored.long()
         self.due = torch.where(anchored, sibling, self.due)
+        for slots, due in ((self.slots, self.due), (slot(gaps.nodes, LEFT), left), (slot(gaps.nodes, RIGHT), right)):
+            self.waiting.put_(slots, due)
         self.required = (left > 0) * LEFT + (right > 0) * RIGHT + (self.due > 0) * SIBLING
 
         promises = keepable(self.debts, gaps.remaining - self.anchors, gaps.sides, self.required, self.anchors > 0)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from .configuration_base import Statistics
 from .configuration_wordgraph import WordGraphConfig
-from .decoding import Forest
+from .decoding import BreadthFirstForest
 from .growth import LEFT, RIGHT, ROOT, Graph
 from .layers import Table
 from .sampling import Sampler, pick
@@ -97,7 +97,7 @@ class BroadcastNetwork(nn.Module):
             write(memory.messages, 0, wave.nodes, torch.cat(messages)),
         )
 
-    def final_round(self, memory: Memory, forest: Forest) -> Tensor:
+    def final_round(self, memory: Memory, forest: BreadthFirstForest) -> Tensor:
         """Line 19, for all nodes at once."""
         senders, receivers, kinds = edges_of(
             forest.before, forest.after, forest.heads, forest.depths[None] > 0, self.types
@@ -154,9 +154,9 @@ class BroadcastNetwork(nn.Module):
         revised = self.output.log_probability(self.final_round(memory, forest)[nodes], words)
         return graph.grid(scores), graph.grid(torch.zeros_like(scores).index_add(0, nodes, revised))
 
-    def _replay(self, graph: Graph) -> tuple[Forest, list[Wave]]:
+    def _replay(self, graph: Graph) -> tuple[BreadthFirstForest, list[Wave]]:
         """Grows the gold trees without their words, and notes the graph after each insertion."""
-        forest, real = Forest(graph.rows, graph.width, graph.words.device), graph.grid(graph.words) != PAD
+        forest, real = BreadthFirstForest(graph.rows, graph.width, graph.words.device), graph.grid(graph.words) != PAD
         snapshots = []
         for step in range(int(real.sum(1).max())):
             nodes = forest.boundaries[real[:, step]] + step + 1
@@ -169,7 +169,7 @@ class BroadcastNetwork(nn.Module):
         """For each node: its head's action that inserted it, and its own STOP. `history` is [steps, nodes, size]."""
         nodes = torch.arange(len(graph.words), device=graph.words.device)
         steps, is_child = nodes % (graph.width + 1) - 1, graph.sides != ROOT
-        after_right = (graph.ranks > 0) & (graph.sides.roll(1) == RIGHT)
+        after_right = (graph.heads.roll(1) == graph.heads) & (graph.sides.roll(1) == RIGHT)
         states = history.flatten(0, 1)
 
         def state(step: Tensor, node: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from .broadcast import STOP, BroadcastNetwork
-from .decoding import Forest, allowed_roles, narrowed
+from .decoding import BreadthFirstForest, allowed_roles, narrowed
 from .generation_settings import Settings
 from .growth import RIGHT, ROOT
 from .outputs import GeneratedSentences
@@ -23,7 +23,7 @@ class BroadcastGrower:
         self.network, self.settings, self.final_round = network, settings, final_round
         device = network.roles.device
         self.shortest, self.longest = torch.tensor([(plan.shortest, plan.longest) for plan in plans], device=device).T
-        self.forest = Forest(len(plans), max(plan.longest for plan in plans), device)
+        self.forest = BreadthFirstForest(len(plans), max(plan.longest for plan in plans), device)
         self.memory = network.blank(len(self.forest.words))
         self.rows, self.operating = torch.arange(len(plans), device=device), self.forest.boundaries + 1
 

@@ -4,15 +4,18 @@ import torch
 from torch import Tensor
 
 from .agenda import Agenda, Placement
-from .causal import CausalNetwork, Gaps
-from .decoding import Forest, allowed_roles, narrowed
+from .causal import CausalNetwork
+from .decoding import DepthFirstForest, allowed_roles, narrowed
+from .gaps import BEFORE, Gaps, senders_of
 from .generation_settings import Settings
-from .growth import LEFT, RIGHT, ROOT
-from .lengths import draw_lengths
+from .growth import SIDES
+from .lengths import draw_lengths, live_rows
+from .lexicon import WordSampler
 from .outputs import GeneratedSentences
 from .plans import ANY, Plan
-from .promises import SIBLING, keepable, owed
+from .promises import OpenSlots, keepable
 from .sampling import Sampler, pick
+from .scatter import scatter_add
 from .tokenization_wordgraph import PAD
 
 
@@ -21,58 +24,48 @@ class CausalGrower:
 
     def __init__(self, network: CausalNetwork, plans: list[Plan], settings: Settings, final_round: bool) -> None:
         self.network, self.settings, self.plans, self.final_round = network, settings, plans, final_round
-        device, rows = network.roles.device, len(plans)
-        shortest, longest, labels = torch.tensor(
-            [(plan.shortest, plan.longest, plan.label) for plan in plans], device=device
-        ).T
-        self.lengths, self.order = draw_lengths(network.length_counts, shortest, longest, settings.sampler.greedy).sort(
-            descending=True, stable=True
-        )
-        self.labels = labels[self.order]
-        self.live = (rows - self.lengths.bincount().cumsum(0)).tolist()  # at each step
-        self.forest = forest = Forest(rows, len(self.live) - 1, device)
+        device = network.roles.device
+        shortest, longest, labels = torch.tensor([(p.shortest, p.longest, p.label) for p in plans], device=device).T
+        lengths = draw_lengths(network.length_counts, shortest, longest, settings.sampler.greedy)
+        self.lengths, self.order = lengths.sort(descending=True, stable=True)
+        self.labels, self.live = labels[self.order], live_rows(self.lengths)
+        self.forest = forest = DepthFirstForest(len(plans), len(self.live), device)
+        self.open_slots = OpenSlots(forest.boundaries, len(forest.words))
         self.promises, self.written = torch.zeros_like(forest.words), torch.zeros_like(forest.words)
-        self.table = network.lexicon.table()
-        self.features, self.states = self.table.new_empty(2, len(forest.words), network.tags.embedding_dim).index_fill_(
-            1, forest.boundaries, 0
-        )
-        self.state_sums = self.states[forest.boundaries]
+        self.youngest = forest.heads.clone()  # each node's latest dependent
 
-        # A queue of promised slots for each row, as head * 4 + side. It starts with the root's.
-        self.queue = torch.zeros(2 * len(forest.words), dtype=torch.long, device=device)
-        self.front, self.back = 2 * forest.boundaries - 1, 2 * forest.boundaries + 1
-        self.queue.put_(self.front + 1, forest.boundaries * 4 + ROOT)
-        self.debts = torch.ones_like(self.front)
+        # For each node, x and s, and the sum of s over its dependents so far. For each row, the sum over all.
+        shape, like = (len(forest.words), network.tags.embedding_dim), network.tags.weight
+        self.features, self.states = (like.new_empty(shape).index_fill_(0, forest.boundaries, 0) for _ in range(2))
+        self.dependents = like.new_zeros(shape)
+        self.everyone = self.states[forest.boundaries]
 
         self.roles = allowed_roles(network.roles)
         self.relations = self.roles.any(-1)
+        self.draw_words = WordSampler(network.lexicon, settings.sampler)
         self.agenda, self.sharpness = None, None
         if any(plan.keywords or plan.anchors for plan in plans):
-            self.agenda = Agenda(network, [plans[row] for row in self.order.tolist()], forest.width, settings.sampler)
+            self.agenda = Agenda(network, [plans[row] for row in self.order.tolist()], forest, settings.sampler)
             # Keywords bring variety of their own, so their rows can be cooler and still be as diverse.
             self.sharpness = (1 - settings.keyword_cooling) ** -self.agenda.keywords.sum(1, keepdim=True).float()
         queries = network.head.label_queries.weight
-        self.label_boost = (settings.label_strength - 1) * (queries[self.labels] - queries[0])
+        self.label_queries = queries[0].lerp(queries[self.labels], settings.label_strength)
 
     def next_slots(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         live = self.live[step]
-        last = self.forest.boundaries[:live] + step
-        is_new = self.promises.take(last) < SIBLING
-        self.front, self.back, self.debts = self.front[:live] + is_new, self.back[:live], self.debts[:live] - 1
-        slots = self.queue.take(self.front)
-        heads, sides = slots >> 2, slots & 3
+        self.slots, self.debts = self.open_slots.pop(live)
         if self.agenda:
-            self.agenda.open_slots(heads, sides, is_new)
+            self.agenda.open_slots(self.slots)
         if self.sharpness is not None:
             self.sharpness = self.sharpness[:live]
-        return last + 1, heads, sides
+        self.heads, self.sides = self.slots // SIDES, self.slots % SIDES
+        return self.forest.boundaries[:live] + (step + 1), self.heads, self.sides
 
     def fill(self, step: int, nodes: Tensor) -> None:
-        network, forest, live = self.network, self.forest, len(nodes)
-        counts = torch.full_like(nodes, step), self.lengths[:live] - (step + 1), self.debts, self.labels[:live]
-        gaps = Gaps(forest, self.promises, nodes, forest.neighbours(nodes), *counts)
+        network, gaps, everyone = self.network, self._gaps(step, nodes), self.everyone[: self.live[step]]
         context = network.listen(gaps, self.features, self.agenda.guidance() if self.agenda else None)
-        hidden, placement = network.refine(gaps, context, self.states, self.state_sums[:live]), None
+        hidden = network.refine(gaps, context, self.states, self.dependents.index_select(0, self.heads), everyone)
+        placement = None
         if self.agenda:
             placement, hidden = self.agenda.place(gaps, hidden)
         promises, features = self._choose(gaps, hidden, placement)
@@ -80,14 +73,23 @@ class CausalGrower:
         states = network.state(context, features).to(self.states.dtype)
         self.features.index_copy_(0, nodes, features.to(self.features.dtype))
         self.states.index_copy_(0, nodes, states)
-        self.state_sums[:live] += states
+        scatter_add(self.dependents, states, self.heads)
+        everyone += states
+        self.youngest.put_(self.heads, nodes)
         self.promises.put_(nodes, promises)
-        self.debts = self.debts + owed(promises)
-        for side in (LEFT, RIGHT):
-            self.queue.put_(self.back, nodes * 4 + side)
-            self.back = self.back + (promises & side > 0)
+        self.open_slots.push(nodes, self.slots, promises)
         if self.agenda:
             self.agenda.record(promises)
+
+    def _gaps(self, step: int, nodes: Tensor) -> Gaps:
+        forest, live = self.forest, self.live[step]
+        boundaries, before, fences = forest.boundaries[:live], [forest.before.take(nodes)], forest.after.take(nodes)
+        while len(before) < BEFORE:  # the list is circular, and a walk stops at the boundary
+            before.append(torch.where(before[-1] == boundaries, boundaries, forest.before.take(before[-1])))
+        after = [fences, forest.fences.take(fences)]
+        senders = senders_of(forest, self.heads, self.youngest.take(self.heads), before, after)
+        counts = torch.full_like(nodes, step), self.lengths[:live] - (step + 1), self.debts, self.labels[:live]
+        return Gaps(forest, nodes, self.sides, senders, *counts)
 
     def _choose(self, gaps: Gaps, hidden: Tensor, placement: Placement | None) -> tuple[Tensor, Tensor]:
         """Writes the nodes' relations, tags and words into the forest. Returns their promises and features."""
@@ -107,9 +109,8 @@ class CausalGrower:
         promises = self._draw(promise_logits, placement.promises if placement else allowed)
 
         roles = network.role_features(tags, relations) + network.promises(promises)
-        queries = head.word_queries(hidden, roles, gaps.labels)
-        boosted = queries + self.label_boost[: len(nodes)]
-        words = network.lexicon.sample(boosted, tags, self.settings.sampler, self.table, self.sharpness)
+        queries = head.word_queries(hidden, roles)
+        words = self.draw_words(queries + self.label_queries[: nodes.shape[0]], tags, self.sharpness)
         if placement:
             words = torch.where(placement.words == PAD, words, placement.words)
             self.written.put_(nodes, placement.written)
@@ -118,7 +119,7 @@ class CausalGrower:
         forest.relations.put_(nodes, relations)
 
         if self.settings.output_scores:
-            scores = network.lexicon.log_probability(queries, words, tags)
+            scores = network.lexicon.log_probability(queries + head.label_queries(gaps.labels), words, tags)
             if placement:
                 scores = scores * (placement.words == PAD) + placement.scores
             scores += pick(promise_logits.masked_fill(~allowed, -torch.inf), promises)
@@ -132,7 +133,7 @@ class CausalGrower:
         forest = self.forest
         if self.final_round:
             real, queries = forest.depths > 0, self.network.revise(forest, forest.before, forest.after, self.promises)
-            forest.words[real] = self.network.lexicon.sample(queries[real], forest.tags[real], Sampler(0), self.table)
+            forest.words[real] = WordSampler(self.network.lexicon, Sampler(0))(queries[real], forest.tags[real])
         forest.words = torch.where(self.written == PAD, forest.words, self.written)
         output = forest.read(self.settings.output_scores).rows(self.order.argsort())
         for row, plan in enumerate(self.plans):

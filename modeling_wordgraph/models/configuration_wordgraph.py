@@ -13,16 +13,21 @@ class WordGraphConfig(SentenceConfig):
     uses_trees: ClassVar[bool] = True
 
     propagation: str = "causal"
-    embedding_size: int = 176
-    hidden_size: int = 192
+    embedding_size: int = 128
+    hidden_size: int = 160
     final_round: bool = False  # whether every word is picked again, greedily, once the tree is whole
     # Causal only.
-    message_size: int = 96
+    message_size: int = 80
     dropout: float = 0.0
     # Broadcast only.
     update_function: str = "linear"  # equation 5: "linear" is fully connected, and "recurrent" a GRU
     upward_edges: bool = False  # whether dependents also send messages to their head
     max_children: int = 16
+
+    @property
+    def depth_first(self) -> bool:
+        """The order of growth. The paper's is breadth first."""
+        return self.propagation == "causal"
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.require("propagation", "causal", "broadcast")

@@ -14,39 +14,23 @@ class Forest(Graph):
 
     def __init__(self, rows: int, width: int, device: torch.device) -> None:
         size = rows * (width + 1)
-        super().__init__(rows, width, *torch.zeros(7, size, dtype=torch.long, device=device))
+        super().__init__(rows, width, *torch.zeros(6, size, dtype=torch.long, device=device))
         self.boundaries = torch.arange(0, size, width + 1, device=device)
         self.heads = self.boundaries.repeat_interleave(width + 1)
         self.before, self.after = self.heads.clone(), self.heads.clone()
         self.scores = torch.zeros(size, device=device)
 
     def insert(self, nodes: Tensor, heads: Tensor, sides: Tensor) -> None:
-        """A left child goes just before its head. A right child follows its head, or its elder sibling."""
-        elder = nodes - 1
-        has_elder = (self.heads.take(elder) == heads) & (self.depths.take(elder) > 0)
-        follows_elder = has_elder & (self.sides.take(elder) == RIGHT)
-        before = torch.where(sides == LEFT, self.before.take(heads), torch.where(follows_elder, elder, heads))
-        after = self.after.take(before)
+        before, after = self._gap(nodes, heads, sides)
         self.before.put_(nodes, before).put_(after, nodes)
         self.after.put_(nodes, after).put_(before, nodes)
         self.heads.put_(nodes, heads)
         self.sides.put_(nodes, sides)
         self.depths.put_(nodes, self.depths.take(heads) + 1)
-        self.ranks.put_(nodes, (self.ranks.take(elder) + 1) * has_elder)
 
-    def neighbours(self, nodes: Tensor) -> Tensor:
-        """The two nodes before each node and the two after it, nearest first."""
-        found = []
-        for links in (self.before, self.after):
-            near = links.take(nodes)
-            found += [near, torch.where(self.depths.take(near) > 0, links.take(near), near)]
-        return torch.stack(found, 1)
-
-    def snapshot(self, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Copies of the links, a mask of the nodes in the rows of `nodes`, and a mask of `nodes` themselves."""
-        new = torch.zeros_like(self.words, dtype=torch.bool).index_fill_(0, nodes, True)
-        present = (self.depths > 0).view(self.rows, -1) & new.view(self.rows, -1).any(1, keepdim=True)
-        return self.before.clone(), self.after.clone(), present.flatten(), new
+    def _gap(self, nodes: Tensor, heads: Tensor, sides: Tensor) -> tuple[Tensor, Tensor]:
+        """The two nodes between which each new node goes. That depends on the order of growth."""
+        raise NotImplementedError
 
     def read(self, with_scores: bool) -> GeneratedSentences:
         """Walks each row from left to right."""
@@ -60,6 +44,42 @@ class Forest(Graph):
         return GeneratedSentences(
             self.words.take(nodes), self.tags.take(nodes), heads, self.relations.take(nodes), scores
         )
+
+
+class BreadthFirstForest(Forest):
+    """A head gets all its dependents before any of them gets its own."""
+
+    def __init__(self, rows: int, width: int, device: torch.device) -> None:
+        super().__init__(rows, width, device)
+        self.ranks = torch.zeros_like(self.words)  # how many dependents the head had before this one
+
+    def _gap(self, nodes: Tensor, heads: Tensor, sides: Tensor) -> tuple[Tensor, Tensor]:
+        """A left child goes just before its head. A right child follows its head, or its elder sibling."""
+        elder = nodes - 1
+        has_elder = (self.heads.take(elder) == heads) & (self.depths.take(elder) > 0)
+        self.ranks.put_(nodes, (self.ranks.take(elder) + 1) * has_elder)
+        follows_elder = has_elder & (self.sides.take(elder) == RIGHT)
+        before = torch.where(sides == LEFT, self.before.take(heads), torch.where(follows_elder, elder, heads))
+        return before, self.after.take(before)
+
+    def snapshot(self, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Copies of the links, a mask of the nodes in the rows of `nodes`, and a mask of `nodes` themselves."""
+        new = torch.zeros_like(self.words, dtype=torch.bool).index_fill_(0, nodes, True)
+        present = (self.depths > 0).view(self.rows, -1) & new.view(self.rows, -1).any(1, keepdim=True)
+        return self.before.clone(), self.after.clone(), present.flatten(), new
+
+
+class DepthFirstForest(Forest):
+    """A subtree is whole before the next begins, so the words before a new node are final."""
+
+    def __init__(self, rows: int, width: int, device: torch.device) -> None:
+        super().__init__(rows, width, device)
+        self.fences = self.heads.clone()  # the nearest ancestor to the right, or else the boundary
+
+    def _gap(self, nodes: Tensor, heads: Tensor, sides: Tensor) -> tuple[Tensor, Tensor]:
+        fences = torch.where(sides == LEFT, heads, self.fences.take(heads))
+        self.fences.put_(nodes, fences)
+        return self.before.take(fences), fences
 
 
 def allowed_roles(seen: Tensor) -> Tensor:
@@ -79,7 +99,8 @@ def narrowed(allowed: Tensor, preferred: Tensor) -> Tensor:
 class Grower(Protocol):
     """One way of updating the graph, at work on one batch."""
 
-    forest: Forest
+    @property
+    def forest(self) -> Forest: ...
 
     def next_slots(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         """For each row that is still growing: its next node, that node's head, and its side."""

@@ -29,7 +29,10 @@ class _OneDnnLinear(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         inputs, weight = ctx.saved_tensors
         to_bias = gradient.sum(0) if ctx.needs_input_grad[2] else None
-        return _product(gradient, weight.T), _product(gradient.T, inputs.T), to_bias
+        # oneDNN copies a first factor that is transposed, so the narrower one goes first.
+        is_wide = weight.shape[0] > 2 * weight.shape[1]
+        to_weight = _product(inputs.T, gradient.T).T if is_wide else _product(gradient.T, inputs.T)
+        return _product(gradient, weight.T), to_weight, to_bias
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -44,13 +47,14 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         and not torch.is_autocast_enabled("cpu")
     ):
         return functional.linear(inputs, weight, bias)
-    flat = inputs.flatten(0, -2)
-    rows = flat.shape[0]
-    # oneDNN compiles a kernel for each shape, so rows are rounded up: further in decoding, where they keep changing.
-    if spare := -rows % (16 if training or rows < 128 else 32):
-        flat = functional.pad(flat, (0, 0, 0, spare))
-    product = (_OneDnnLinear.apply if training else _product)(flat, weight, bias)
-    return (product[:rows] if spare else product).unflatten(0, inputs.shape[:-1])
+    if inputs.ndim > 2:
+        return linear(inputs.flatten(0, -2), weight, bias).unflatten(0, inputs.shape[:-1])
+    product = _OneDnnLinear.apply if training else _product
+    # oneDNN compiles a kernel for each shape, so rows are rounded up, to sizes that whole batches tend to have.
+    rows, size = inputs.shape
+    if spare := -rows % (16 if training else 20):
+        return product(torch.cat([inputs, inputs.new_zeros(spare, size)]), weight, bias)[:rows]
+    return product(inputs, weight, bias)
 
 
 class Linear(nn.Linear):

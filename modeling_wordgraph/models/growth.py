@@ -13,6 +13,7 @@ from torch.nn import functional
 from .tokenization_wordgraph import PAD
 
 ROOT, LEFT, RIGHT = 0, 1, 2  # the side of its head that a node is on
+SIDES = 3
 
 
 @dataclass
@@ -30,7 +31,6 @@ class Graph:
     heads: Tensor  # node numbers
     sides: Tensor
     depths: Tensor  # 1 at the root; 0 at boundaries
-    ranks: Tensor  # how many dependents the head had before this one
 
     def grid(self, table: Tensor) -> Tensor:
         """A table as [rows, width, ...], without the boundaries."""
@@ -42,6 +42,11 @@ class Graph:
 
     def nodes(self) -> Tensor:
         return self.grid(torch.arange(len(self.words), device=self.words.device)).flatten()
+
+
+def slot(heads: Tensor, sides: Tensor | int) -> Tensor:
+    """A number for each side of each head."""
+    return torch.add(sides, heads, alpha=SIDES)
 
 
 def sides_of(heads: Tensor) -> Tensor:
@@ -58,29 +63,39 @@ def sum_to_root(values: Tensor, heads: Tensor) -> Tensor:
     return totals[:, 1:]
 
 
-def lay_out(words: Tensor, tags: Tensor, heads: Tensor, relations: Tensor) -> tuple[Graph, Tensor]:
+def follow(links: Tensor, longest: int) -> Tensor:
+    """Where each chain of at most `longest` links ends, at a link to itself. The reach doubles in each round."""
+    for _ in range(longest.bit_length()):
+        links = links.gather(-1, links)
+    return links
+
+
+def subtree_starts(heads: Tensor) -> Tensor:
+    """The place of the first word under each word, or else its own. Takes heads [rows, words] in reading order."""
+    places = torch.arange(heads.shape[1] + 1, device=heads.device).expand(len(heads), -1)
+    return follow(places.scatter_reduce(1, heads, places[:, 1:], "amin"), heads.shape[1])[:, 1:] - 1
+
+
+def lay_out(words: Tensor, tags: Tensor, heads: Tensor, relations: Tensor, depth_first: bool) -> tuple[Graph, Tensor]:
     """Takes projective trees in reading order. Returns their graph, and each node's place in its sentence.
 
-    In a projective tree, breadth-first order is just the order by depth and then by place. Padding goes last.
+    In a projective tree, breadth-first order is just the order by depth and then by place, and depth-first order
+    that by the start of the subtree and then by depth. Padding goes last.
     """
     rows, width = words.shape
-    steps = torch.arange(width, device=words.device)
     real = words != PAD
     heads = heads * real
     depths = sum_to_root(real.long(), heads)
-    places = (depths.masked_fill(~real, width + 1) * width + steps).argsort()
+    keys = subtree_starts(heads) * (width + 1) + depths if depth_first else depths.masked_fill(~real, width + 1)
+    places = keys.argsort(stable=True)
     step_of_word = functional.pad(places.argsort() + 1, (1, 0))
     parents = step_of_word.gather(1, heads.gather(1, places))
-    eldest = (parents != parents.roll(1, 1)) | (parents == 0)
-    ranks = steps - (steps * eldest).cummax(1).values
     boundaries = torch.arange(rows, device=words.device)[:, None] * (width + 1)
 
     ordered = torch.stack([words, tags, relations, sides_of(heads), depths]).gather(2, places.expand(5, -1, -1))
     words, tags, relations, sides, depths = functional.pad(ordered, (1, 0)).flatten(1)
     heads = (functional.pad(parents, (1, 0)) + boundaries).flatten()
-    return Graph(
-        rows, width, words, tags, relations, heads, sides, depths, functional.pad(ranks, (1, 0)).flatten()
-    ), places
+    return Graph(rows, width, words, tags, relations, heads, sides, depths), places
 
 
 def final_neighbours(graph: Graph, places: Tensor) -> tuple[Tensor, Tensor]:
@@ -89,15 +104,3 @@ def final_neighbours(graph: Graph, places: Tensor) -> tuple[Tensor, Tensor]:
     reading = functional.pad(places.argsort() + 1, (1, 1)) + boundaries
     before, after = (functional.pad(reading.gather(1, places + shift), (1, 0)).flatten() for shift in (0, 2))
     return before, after
-
-
-def neighbours_at_insertion(places: Tensor, count: int) -> Tensor:
-    """The nearest `count` nodes before each node, then those after it, among the nodes inserted earlier."""
-    rows, width = places.shape
-    steps = torch.arange(width, device=places.device)
-    offsets = (places[:, :, None] - places[:, None, :]) * (steps < steps[:, None])
-    distances = torch.stack([offsets, -offsets], 2)  # [rows, node, side, other node]
-    nearness = functional.pad((width - distances) * (distances > 0), (count, 0))
-    nearest = nearness.topk(count)
-    boundaries = torch.arange(rows, device=places.device)[:, None, None, None] * (width + 1)
-    return (boundaries + (nearest.indices - count + 1) * (nearest.values > 0)).view(rows * width, 2 * count)

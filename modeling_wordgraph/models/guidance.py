@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from .dense import Linear
-from .growth import ROOT, Graph
+from .growth import ROOT, Graph, slot
 from .layers import Table
 from .sampling import pick
 
@@ -58,7 +58,7 @@ class Guide(nn.Module):
         steps = torch.arange(graph.width, device=given.device)
         pending = steps >= steps[:, None]
         keywords, anchored = (pending & (given == kind)[:, None] for kind in (KEYWORD, ANCHORED))
-        slots = graph.grid(graph.heads * 3 + graph.sides)
+        slots = graph.grid(slot(graph.heads, graph.sides))
         in_slot = anchored & (slots[:, :, None] == slots[:, None])
         due = in_slot & (in_slot.cumsum(-1) == 1)
         guidance = self.guidance(*(mask.to(vectors.dtype) @ vectors for mask in (keywords, anchored, due)))

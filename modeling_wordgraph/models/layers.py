@@ -1,8 +1,5 @@
 """Small modules that the networks share."""
 
-from collections.abc import Sequence
-from itertools import accumulate
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -22,14 +19,15 @@ class Table(nn.Embedding):
 
 
 class Features(Table):
-    """Embeds several small categories with one lookup, side by side."""
+    """Embeds several small categories with one lookup, side by side. Only the last may exceed `stride`."""
 
-    def __init__(self, counts: Sequence[int], size: int) -> None:
-        super().__init__(sum(counts), size, std=1.0)
-        self.starts = [0, *accumulate(counts)][:-1]
+    def __init__(self, categories: int, stride: int, last: int, size: int) -> None:
+        super().__init__((categories - 1) * stride + last, size, std=1.0)
+        self.stride = stride
 
     def forward(self, input: Tensor) -> Tensor:  # [..., categories] -> [..., categories * size]
-        return super().forward(input + input.new_tensor(self.starts)).flatten(-2)
+        starts = torch.arange(0, input.shape[-1] * self.stride, self.stride, device=input.device)
+        return super().forward(input + starts).flatten(-2)
 
 
 class Dropout(nn.Dropout):
@@ -46,9 +44,9 @@ class Dropout(nn.Dropout):
 class FeedForward(nn.Module):
     """A residual gated layer (SwiGLU)."""
 
-    def __init__(self, size: int, dropout: float) -> None:
+    def __init__(self, size: int, inner: int, dropout: float) -> None:
         super().__init__()
-        self.norm, self.up, self.down = nn.LayerNorm(size), Linear(size, 2 * size), Linear(size, size)
+        self.norm, self.up, self.down = nn.LayerNorm(size), Linear(size, 2 * inner), Linear(inner, size)
         self.dropout = Dropout(dropout)
 
     def forward(self, hidden: Tensor) -> Tensor:

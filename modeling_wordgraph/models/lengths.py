@@ -22,3 +22,8 @@ def draw_lengths(counts: Tensor, shortest: Tensor, longest: Tensor, greedy: bool
     lengths = torch.arange(len(weights), device=counts.device)
     outside = (lengths < shortest[:, None]) | (lengths > longest[:, None])
     return Sampler(0.0 if greedy else 1.0)(weights.masked_fill(outside, -torch.inf))
+
+
+def live_rows(lengths: Tensor) -> list[int]:
+    """How many rows still take a word at each step. With the longest rows first, they are a slice."""
+    return (len(lengths) - lengths.bincount().cumsum(0)).tolist()[:-1]

@@ -1,6 +1,10 @@
 """A softmax over words, factored by tag."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -52,34 +56,18 @@ class Lexicon(nn.Module):
         counts = self.counts[self.find(words[..., None], tags)]
         return torch.where(counts.any(-1, keepdim=True), counts, once + (once.sum() == 0))
 
-    def table(self) -> Tensor:
-        """Each entry's output vector. A decoder looks them up once."""
-        return self.embedding.weight.index_select(0, self.entries % self.vocab_size)
+    def table(self, entries: Tensor) -> Tensor:
+        """The output vector of each entry."""
+        return self.embedding.weight.index_select(0, entries % self.vocab_size)
 
     def log_probability(self, queries: Tensor, words: Tensor, tags: Tensor) -> Tensor:  # -> [rows]
-        entries = self.find(words, tags)
+        entries, table = self.find(words, tags), self.table(self.entries)
         if queries.is_cuda:
-            return pick(self.dense_logits(queries, tags, self.table()), entries)
-        order = tags.argsort()
-        places = (entries - self._starts(tags))[order]
-        scores = [pick(logits, places[rows]) for rows, logits in self._by_tag(queries, tags, order, self.table())]
+            return pick(self.dense_logits(queries, tags, table), entries)
+        order, groups = _by_tag(tags, queries, entries - self._starts(tags))
+        weights, biases = table.split(self.tag_sizes), self.bias.split(self.tag_sizes)
+        scores = [pick(linear(group, weights[tag], biases[tag]), places) for tag, group, places in groups]
         return torch.cat(scores).index_select(0, order.argsort())
-
-    def sample(
-        self, queries: Tensor, tags: Tensor, sampler: Sampler, table: Tensor, sharpness: Tensor | None = None
-    ) -> Tensor:
-        """A word for each row. `sharpness` [rows, 1] multiplies each row's logits."""
-        if queries.is_cuda:
-            unknown = self.entries % self.vocab_size == UNKNOWN
-            entries = sampler(self.dense_logits(queries, tags, table).masked_fill(unknown, -torch.inf), sharpness)
-        else:
-            order, entries = tags.argsort(), self._starts(tags) + 1
-            groups = self._by_tag(queries, tags, order, table)
-            places = [
-                sampler(logits[:, 1:], None if sharpness is None else sharpness[order[rows]]) for rows, logits in groups
-            ]
-            entries.index_add_(0, order, torch.cat(places))
-        return self.entries[entries] % self.vocab_size
 
     def dense_logits(self, queries: Tensor, tags: Tensor, table: Tensor) -> Tensor:
         """Every entry at once, masked by tag. A GPU would rather do this than report how rows divide."""
@@ -89,13 +77,51 @@ class Lexicon(nn.Module):
     def _starts(self, tags: Tensor) -> Tensor:
         return torch.searchsorted(self.entries, tags * self.vocab_size)
 
-    def _by_tag(self, queries: Tensor, tags: Tensor, order: Tensor, table: Tensor) -> Iterator[tuple[slice, Tensor]]:
-        sizes = torch.bincount(tags, minlength=len(self.tag_sizes)).tolist()
-        groups = queries.index_select(0, order).split(sizes)
-        start = 0
-        for group, weight, bias in zip(
-            groups, table.split(self.tag_sizes), self.bias.split(self.tag_sizes), strict=True
-        ):
-            if size := group.shape[0]:
-                yield slice(start, start + size), linear(group, weight, bias)
-                start += size
+
+class WordSampler:
+    """Draws words for one batch. A tag's output vectors are looked up once, when it first comes up.
+
+    The temperature divides those vectors, which are far fewer than the logits.
+    """
+
+    def __init__(self, lexicon: Lexicon, sampler: Sampler) -> None:
+        self.lexicon, self.sampler = lexicon, sampler
+        self.at_unit_temperature = sampler if sampler.greedy else replace(sampler, temperature=1.0)
+        self.bounds = [0, *accumulate(lexicon.tag_sizes)]
+        self.known: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
+
+    def __call__(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
+        """A word for each row. `sharpness` [rows, 1] multiplies each row's logits."""
+        if queries.is_cuda:
+            return self.draw_densely(queries, tags, sharpness)
+        order, groups = _by_tag(tags, queries, *(() if sharpness is None else (sharpness,)))
+        drawn = []
+        for tag, group, *scale in groups:
+            words, weight, bias = self._known(tag)
+            drawn.append(words.take(self.at_unit_temperature(linear(group, weight, bias), *scale)))
+        return torch.empty_like(tags).put_(order, torch.cat(drawn))
+
+    def draw_densely(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
+        words, table = self._everything
+        logits = self.lexicon.dense_logits(queries, tags, table).masked_fill(words == UNKNOWN, -torch.inf)
+        return words.take(self.sampler(logits, sharpness))
+
+    @cached_property
+    def _everything(self) -> tuple[Tensor, Tensor]:
+        return self.lexicon.entries % self.lexicon.vocab_size, self.lexicon.table(self.lexicon.entries)
+
+    def _known(self, tag: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The words, vectors and biases of a tag, without its unknown word."""
+        if tag not in self.known:
+            lexicon, span = self.lexicon, slice(self.bounds[tag] + 1, self.bounds[tag + 1])
+            entries, scale = lexicon.entries[span], self.sampler.scale
+            table = lexicon.table(entries).mul_(scale).T.contiguous().T  # a layout that oneDNN need not copy
+            self.known[tag] = entries % lexicon.vocab_size, table, lexicon.bias[span] * scale
+        return self.known[tag]
+
+
+def _by_tag(tags: Tensor, *columns: Tensor) -> tuple[Tensor, Iterator[tuple[Any, ...]]]:
+    """The order that sorts rows by tag, and each tag that occurs with its rows of every column."""
+    counts = {tag: count for tag, count in enumerate(tags.bincount().tolist()) if count}
+    order, sizes = tags.argsort(), list(counts.values())
+    return order, zip(counts, *(column.index_select(0, order).split(sizes) for column in columns), strict=True)

@@ -16,6 +16,7 @@ from .configuration_base import SentenceConfig, Statistics
 from .encoding import UNSEEN, by_length, collate, encode
 from .errors import InputError, located
 from .generation_settings import Settings, read_settings
+from .memory import keep_freed_memory
 from .novelty import Novelty
 from .outputs import GeneratedSentences, LikelihoodOutput
 from .request import REQUEST_FIELDS, Request, spread
@@ -113,6 +114,7 @@ class SentenceModel(PreTrainedModel, GenerationMixin):
             yield from novelty.fill(batch, draw) if novelty else [draw(batch)]
 
     def _without_training(self, function: Any, *args: Any, **kwargs: Any) -> Any:
+        keep_freed_memory()
         was_training = self.training
         try:
             if was_training:

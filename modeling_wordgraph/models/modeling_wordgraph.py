@@ -53,7 +53,7 @@ class WordGraphModel(SentenceModel):
         is told of beforehand, as `guidance.KEYWORD` or `guidance.ANCHORED`. Below 1, `teacher_forcing`
         is the broadcast network's scheduled sampling. The loss includes any final round's.
         """
-        graph, places = lay_out(self.known(input_ids), tags, heads, relations)
+        graph, places = lay_out(self.known(input_ids), tags, heads, relations, self.config.depth_first)
         network, revised = self.network, None
         if isinstance(network, BroadcastNetwork):
             scores, revised = network(graph, teacher_forcing, self.config.final_round)

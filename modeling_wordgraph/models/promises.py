@@ -8,7 +8,7 @@ and none is spent on STOP. They also say how many words are still owed, which ma
 import torch
 from torch import Tensor
 
-from .growth import LEFT, RIGHT, ROOT, Graph
+from .growth import LEFT, RIGHT, ROOT, SIDES, Graph, slot
 
 SIBLING = 4  # a promise is a sum of LEFT, RIGHT and SIBLING
 PROMISES = 8
@@ -21,9 +21,10 @@ def owed(promises: Tensor) -> Tensor:
 
 def promises_of(graph: Graph) -> Tensor:
     """The promise of each node of finished trees."""
-    slots = graph.heads * 3 + graph.sides
-    filled = torch.zeros(len(slots) * 3, dtype=torch.long, device=slots.device).index_fill_(0, slots, 1).view(-1, 3)
-    has_sibling = (slots == slots.roll(-1)) & (graph.sides != ROOT)
+    slots, nodes = slot(graph.heads, graph.sides), torch.arange(len(graph.heads), device=graph.heads.device)
+    youngest = slots.new_zeros(len(slots) * SIDES).scatter_reduce_(0, slots, nodes, "amax")
+    filled = youngest.view(-1, SIDES) > 0
+    has_sibling = (youngest.take(slots) > nodes) & (graph.sides != ROOT)
     return filled[:, LEFT] * LEFT + filled[:, RIGHT] * RIGHT + has_sibling * SIBLING
 
 
@@ -43,3 +44,22 @@ def keepable(
     total, remaining = debts[:, None] + owed(promises), remaining[:, None]
     may_close = remaining <= 0 if alive is None else (remaining <= 0) | alive[:, None]
     return allowed & (total <= remaining.clamp_min(0)) & ((total > 0) | may_close)
+
+
+class OpenSlots:
+    """The slots that are promised and still empty, as a stack for each row. Rows that finish must be the last."""
+
+    def __init__(self, boundaries: Tensor, size: int) -> None:
+        self.stack = boundaries.new_zeros(size).put_(boundaries, slot(boundaries, ROOT))
+        self.bottoms, self.tops = boundaries, boundaries + 1
+
+    def pop(self, rows: int) -> tuple[Tensor, Tensor]:
+        """The next slot of each of the first `rows`, and how many it has left."""
+        self.tops = self.tops[:rows] - 1
+        return self.stack.take(self.tops), self.tops - self.bottoms[:rows]
+
+    def push(self, nodes: Tensor, slots: Tensor, promises: Tensor) -> None:
+        """Takes the nodes that have just filled `slots`."""
+        for part, promised in ((SIBLING, slots), (RIGHT, slot(nodes, RIGHT)), (LEFT, slot(nodes, LEFT))):
+            self.stack.put_(self.tops, promised)
+            self.tops += (promises & part).bool()

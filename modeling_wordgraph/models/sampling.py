@@ -19,6 +19,11 @@ class Sampler:
     def greedy(self) -> bool:
         return self.temperature == 0 or self.top_k == 1 or self.top_p == 0
 
+    @property
+    def scale(self) -> float:
+        """What the temperature multiplies logits by."""
+        return 1.0 if self.greedy else 1 / max(self.temperature, 1e-6)
+
     def __call__(self, logits: Tensor, sharpness: Tensor | None = None) -> Tensor:
         """[rows, choices] -> [rows]. `sharpness` [rows, 1] divides the temperature row by row."""
         if self.greedy:
@@ -29,13 +34,13 @@ class Sampler:
         # Inverting the distribution function is several times faster than torch.multinomial.
         cumulative = weights.cumsum_(-1)
         total = cumulative[:, -1:]
-        return torch.searchsorted(cumulative, (1 - torch.rand_like(total)) * total)[:, 0]
+        return torch.searchsorted(cumulative, torch.rand_like(total).mul_(total), right=True)[:, 0]
 
     def weights(self, logits: Tensor) -> Tensor:
         """Proportional to the probability of drawing each choice."""
         if 0 < self.top_k < logits.shape[-1]:
             logits = logits.masked_fill(logits < logits.topk(self.top_k).values[:, -1:], -torch.inf)
-        weights = (logits if self.temperature == 1 else logits / max(self.temperature, 1e-6)).softmax(-1)
+        weights = (logits if self.temperature == 1 else logits * self.scale).softmax(-1)
         if self.top_p < 1:
             ranked = weights.sort(descending=True).values
             kept = (ranked.cumsum(-1) - ranked < self.top_p).sum(-1, keepdim=True)

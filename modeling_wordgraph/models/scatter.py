@@ -8,8 +8,13 @@ except ImportError:
     torch_scatter = None
 
 
+def scatter_add(totals: Tensor, messages: Tensor, receivers: Tensor) -> Tensor:
+    """Adds each messages[e] to totals[receivers[e]], in place."""
+    if torch_scatter is not None:
+        return torch_scatter.scatter_sum(messages, receivers, dim=0, out=totals)
+    return totals.index_add_(0, receivers, messages)
+
+
 def scatter_sum(messages: Tensor, receivers: Tensor, size: int) -> Tensor:
     """out[v] = the sum of messages[e] over the edges e with receivers[e] == v."""
-    if torch_scatter is not None:
-        return torch_scatter.scatter_sum(messages, receivers, dim=0, dim_size=size)
-    return messages.new_zeros(size, messages.shape[-1]).index_add_(0, receivers, messages)
+    return scatter_add(messages.new_zeros(size, messages.shape[-1]), messages, receivers)

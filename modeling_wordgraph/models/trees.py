@@ -32,12 +32,23 @@ def dependents(heads: Sequence[int]) -> list[list[int]]:
 
 
 def breadth_first(heads: Sequence[int]) -> list[int]:
-    """The positions that the root reaches, in the order in which a sentence grows."""
+    """The positions that the root reaches, level by level."""
     children = dependents(heads)
     order = children[0]
     for position in order:
         order += children[position]
     return order
+
+
+def growth_order(heads: Sequence[int], depth_first: bool) -> list[int]:
+    """The positions of a tree, in the order in which a model inserts them."""
+    if not depth_first:
+        return breadth_first(heads)
+    children, order, waiting = dependents(heads), [], [0]
+    while waiting:
+        order.append(waiting.pop())
+        waiting += reversed(children[order[-1]])
+    return order[1:]
 
 
 def check_tree(heads: Sequence[int]) -> None:
@@ -53,6 +64,8 @@ def check_tree(heads: Sequence[int]) -> None:
 
 def projectivize(heads: Sequence[int]) -> list[int]:
     """Lifts crossing arcs towards the root, no further than needed. Word order is kept."""
+    if _is_projective(heads):
+        return list(heads)
     lifted = [0, *heads]
     children = dependents(heads)
     first, last = list(range(len(lifted))), list(range(len(lifted)))
@@ -71,10 +84,22 @@ def projectivize(heads: Sequence[int]) -> list[int]:
     return lifted[1:]
 
 
-def growth_steps(heads: Sequence[int]) -> Iterator[tuple[int, list[int]]]:
+def _is_projective(heads: Sequence[int]) -> bool:
+    """Whether the arcs nest like brackets, the root's included. Most trees pass, and this is quicker than lifting."""
+    ends = [len(heads)]
+    for start, end in sorted([(head, -word) if head < word else (word, -head) for word, head in enumerate(heads, 1)]):
+        while ends[-1] <= start:
+            ends.pop()
+        if -end > ends[-1]:
+            return False
+        ends.append(-end)
+    return True
+
+
+def growth_steps(heads: Sequence[int], depth_first: bool) -> Iterator[tuple[int, list[int]]]:
     """After each insertion: the new word's place, and those of all the words so far, counted from 0."""
     shown: list[int] = []
-    for position in breadth_first(heads):
+    for position in growth_order(heads, depth_first):
         insort(shown, position - 1)
         yield position - 1, shown.copy()
 

@@ -7,7 +7,8 @@ from torch.nn import functional
 from .configuration_grammargan import GrammarGANConfig
 from .dense import Linear
 from .layers import Dropout, Table
-from .lexicon import EMBEDDING_STD, Lexicon
+from .lengths import live_rows
+from .lexicon import EMBEDDING_STD, Lexicon, WordSampler
 from .sampling import Sampler
 from .tokenization_wordgraph import PAD
 
@@ -47,17 +48,17 @@ class Writer(nn.Module):
     def write(self, symbols: Tensor, seeds: Tensor, sampler: Sampler) -> Tensor:
         """Words for each tag sequence, which start with its row of `seeds` unless that is PAD."""
         lengths, order = (symbols > 0).sum(1).sort(descending=True, stable=True)
-        symbols, seeds, table = symbols[order], seeds[order], self.lexicon.table()
+        symbols, seeds, draw = symbols[order], seeds[order], WordSampler(self.lexicon, sampler)
         upcoming, words = self._upcoming(symbols), symbols.new_zeros(len(symbols), symbols.shape[1] + 1)
-        recent, state = table.new_zeros(len(symbols), self.window, self.lstm.input_size), None
-        for place, live in enumerate((len(lengths) - lengths.bincount().cumsum(0)).tolist()[:-1]):
+        recent, state = self.lexicon.bias.new_zeros(len(symbols), self.window, self.lstm.input_size), None
+        for place, live in enumerate(live_rows(lengths)):
             inputs = self._inputs(words[:live, place, None], upcoming[:live, place, None])
             if self.window:
                 recent = torch.cat([recent[:live, 1:], inputs], 1)
                 hidden = self.lstm(recent)[0]
             else:
                 hidden, state = self.lstm(inputs, state and (state[0][:, :live], state[1][:, :live]))
-            drawn = self.lexicon.sample(self.query(hidden[:, -1]), symbols[:live, place] - 1, sampler, table)
+            drawn = draw(self.query(hidden[:, -1]), symbols[:live, place] - 1)
             if place < seeds.shape[1]:
                 drawn = torch.where(seeds[:live, place] == PAD, drawn, seeds[:live, place])
             words[:live, place + 1] = drawn

@@ -23,6 +23,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from modeling_wordgraph.models.errors import InputError
+from modeling_wordgraph.models.memory import keep_freed_memory
 from modeling_wordgraph.training.checkpoint import Checkpoint, copied
 from modeling_wordgraph.training.objective import Objective
 from modeling_wordgraph.training.recipe import Stage
@@ -35,14 +36,6 @@ MAX_CHECK_STEPS = 5000  # between checkpoints, however long an epoch is
 
 def seed_all(*keys: int) -> None:
     torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
-
-
-def keep_freed_memory() -> None:
-    """Stops glibc from giving each step's memory back to the system, which costs a fifth of the next step.
-
-    It keeps up to twice the largest block that it has freed, among blocks under 32 MB: see mallopt(3).
-    """
-    torch.empty(31 << 20, dtype=torch.uint8)
 
 
 class StageLoop:
