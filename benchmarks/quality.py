@@ -4,6 +4,7 @@ import json
 import statistics
 from pathlib import Path
 
+import numpy as np
 from common import SHARED, corpus, lowered, peer, table
 
 from modeling_wordgraph import Sentence, load
@@ -13,7 +14,7 @@ from modeling_wordgraph.evaluation.judges import fluency, parse_agreement
 from modeling_wordgraph.evaluation.nearest import copy_rate
 from modeling_wordgraph.evaluation.sweep import draw
 
-SAMPLES, JUDGED = 3000, 1000
+SAMPLES = 3000
 score = peer("score")
 
 
@@ -58,16 +59,15 @@ def main(model: str = "wordgraph-imdb", split: str = "test", yardstick_samples: 
 
     def nats(sentences: list[tuple[str, ...]]) -> float:
         """The yardstick writes neither case nor spacing, so both sides' words are spelled out by the same tokenizer."""
-        spelled: list[Sentence] = [
-            tokenizer.sentence(list(map(tokenizer.word_id, words))) for words in sentences[:JUDGED]
-        ]
+        spelled: list[Sentence] = [tokenizer.sentence(list(map(tokenizer.word_id, words))) for words in sentences]
         return fluency([each.text for each in spelled], sum(len(each.tokens) for each in spelled))
 
     points = [
         (point["self_bleu"]["4"], nats(score.read(f"{yardstick_samples}-{point['temperature']}.txt")))
-        for point in curve[:2]
+        for point in curve[:3]
     ]
-    slope, intercept = statistics.linear_regression(*zip(*points, strict=True))
+    # The curve is convex, so a straight line between two points would make the yardstick look worse than it is.
+    parabola = np.polyfit(*zip(*points, strict=True), deg=2)
     diversity = rows[-1]["self-BLEU-4"]
     table(
         [
@@ -75,7 +75,7 @@ def main(model: str = "wordgraph-imdb", split: str = "test", yardstick_samples: 
             {
                 "samples": "yardstick, interpolated",
                 "self-BLEU-4": diversity,
-                "nats a word": slope * diversity + intercept,
+                "nats a word": float(np.polyval(parabola, diversity)),
             },
             {"samples": model, "self-BLEU-4": diversity, "nats a word": nats(lowered(samples))},
         ]
