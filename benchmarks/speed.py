@@ -77,7 +77,7 @@ def compare(name: str, unit: str, rounds: list[tuple[float, float]]) -> dict[str
     return {"measure": name, "ours": f"{own:,.0f} {unit}", "yardstick": f"{other:,.0f}", "ratio": ratio}
 
 
-def main(model: str = "wordgraph-imdb", threads: int = 1, steps: int = 150, rounds: int = 3) -> None:
+def main(model: str = "wordgraph-imdb", threads: int = 1, steps: int = 200, rounds: int = 5) -> None:
     """`model` was trained on imdb. Training is timed on the first stage of its own recipe."""
     torch.set_num_threads(threads)
     random.seed(0)

@@ -15,6 +15,7 @@ from .sampling import Sampler, pick
 from .tokenization_wordgraph import UNKNOWN
 
 EMBEDDING_STD = 0.05
+MANY_ROWS = 64  # in a batch; from here on, the common tags' products go to oneDNN
 
 
 class Lexicon(nn.Module):
@@ -81,7 +82,7 @@ class Lexicon(nn.Module):
 class WordSampler:
     """Draws words for one batch. A tag's output vectors are looked up once, when it first comes up.
 
-    The temperature divides those vectors, which are far fewer than the logits.
+    The temperature divides the queries and the biases, which are far fewer than the logits.
     """
 
     def __init__(self, lexicon: Lexicon, sampler: Sampler) -> None:
@@ -94,10 +95,10 @@ class WordSampler:
         """A word for each row. `sharpness` [rows, 1] multiplies each row's logits."""
         if queries.is_cuda:
             return self.draw_densely(queries, tags, sharpness)
-        order, groups = _by_tag(tags, queries, *(() if sharpness is None else (sharpness,)))
+        order, groups = _by_tag(tags, queries * self.sampler.scale, *(() if sharpness is None else (sharpness,)))
         drawn = []
         for tag, group, *scale in groups:
-            words, weight, bias = self._known(tag)
+            words, weight, bias = self._known(tag, len(tags))
             drawn.append(words.take(self.at_unit_temperature(linear(group, weight, bias), *scale)))
         return torch.empty_like(tags).put_(order, torch.cat(drawn))
 
@@ -110,13 +111,14 @@ class WordSampler:
     def _everything(self) -> tuple[Tensor, Tensor]:
         return self.lexicon.entries % self.lexicon.vocab_size, self.lexicon.table(self.lexicon.entries)
 
-    def _known(self, tag: int) -> tuple[Tensor, Tensor, Tensor]:
+    def _known(self, tag: int, rows: int) -> tuple[Tensor, Tensor, Tensor]:
         """The words, vectors and biases of a tag, without its unknown word."""
         if tag not in self.known:
             lexicon, span = self.lexicon, slice(self.bounds[tag] + 1, self.bounds[tag + 1])
-            entries, scale = lexicon.entries[span], self.sampler.scale
-            table = lexicon.table(entries).mul_(scale).T.contiguous().T  # a layout that oneDNN need not copy
-            self.known[tag] = entries % lexicon.vocab_size, table, lexicon.bias[span] * scale
+            table = lexicon.table(entries := lexicon.entries[span])
+            if rows >= MANY_ROWS:
+                table = table.T.contiguous().T  # a layout that oneDNN need not copy at each step
+            self.known[tag] = entries % lexicon.vocab_size, table, lexicon.bias[span] * self.sampler.scale
         return self.known[tag]
 
 

@@ -35,7 +35,9 @@ MAX_CHECK_STEPS = 5000  # between checkpoints, however long an epoch is
 
 
 def seed_all(*keys: int) -> None:
-    torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
+    # Seeding for devices that are absent takes a millisecond, and this runs at every step.
+    seed = torch.manual_seed if torch.accelerator.is_available() else torch.default_generator.manual_seed
+    seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
 
 
 class StageLoop:
