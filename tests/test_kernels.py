@@ -66,6 +66,13 @@ def test_words_are_drawn_by_tag_as_often_as_from_the_masked_softmax(sampler):
     torch.testing.assert_close(*shares, atol=0.015, rtol=0)
 
 
+def test_a_tiny_temperature_takes_the_likeliest_word_in_half_precision():
+    lexicon = random_wordgraph().network.lexicon.half()
+    torch.manual_seed(0)
+    queries, tags = (torch.randn(30, 8) * 9).half(), torch.arange(30) % TAGS
+    assert WordSampler(lexicon, Sampler(1e-6))(queries, tags).equal(WordSampler(lexicon, Sampler(0))(queries, tags))
+
+
 @given(st.integers(0, 1000), st.floats(0.3, 2), st.integers(2, 30), st.floats(0.1, 1), st.floats(0, 0.5))
 def test_filters_keep_what_those_of_transformers_keep(seed, temperature, top_k, top_p, min_p):
     torch.manual_seed(seed)

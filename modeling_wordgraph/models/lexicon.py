@@ -87,7 +87,8 @@ class WordSampler:
 
     def __init__(self, lexicon: Lexicon, sampler: Sampler) -> None:
         self.lexicon, self.sampler = lexicon, sampler
-        self.at_unit_temperature = sampler if sampler.greedy else replace(sampler, temperature=1.0)
+        folded = max(sampler.temperature, 0.1)  # any less could overflow half precision, and is left to `rest`
+        self.scale, self.rest = 1 / folded, replace(sampler, temperature=sampler.temperature / folded)
         self.bounds = [0, *accumulate(lexicon.tag_sizes)]
         self.known: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
 
@@ -95,11 +96,11 @@ class WordSampler:
         """A word for each row. `sharpness` [rows, 1] multiplies each row's logits."""
         if queries.is_cuda:
             return self.draw_densely(queries, tags, sharpness)
-        order, groups = _by_tag(tags, queries * self.sampler.scale, *(() if sharpness is None else (sharpness,)))
+        order, groups = _by_tag(tags, queries * self.scale, *(() if sharpness is None else (sharpness,)))
         drawn = []
-        for tag, group, *scale in groups:
+        for tag, group, *sharper in groups:
             words, weight, bias = self._known(tag, len(tags))
-            drawn.append(words.take(self.at_unit_temperature(linear(group, weight, bias), *scale)))
+            drawn.append(words.take(self.rest(linear(group, weight, bias), *sharper)))
         return torch.empty_like(tags).put_(order, torch.cat(drawn))
 
     def draw_densely(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
@@ -118,7 +119,7 @@ class WordSampler:
             table = lexicon.table(entries := lexicon.entries[span])
             if rows >= MANY_ROWS:
                 table = table.T.contiguous().T  # a layout that oneDNN need not copy at each step
-            self.known[tag] = entries % lexicon.vocab_size, table, lexicon.bias[span] * self.sampler.scale
+            self.known[tag] = entries % lexicon.vocab_size, table, lexicon.bias[span] * self.scale
         return self.known[tag]
 
 

@@ -19,11 +19,6 @@ class Sampler:
     def greedy(self) -> bool:
         return self.temperature == 0 or self.top_k == 1 or self.top_p == 0
 
-    @property
-    def scale(self) -> float:
-        """What the temperature multiplies logits by."""
-        return 1.0 if self.greedy else 1 / max(self.temperature, 1e-6)
-
     def __call__(self, logits: Tensor, sharpness: Tensor | None = None) -> Tensor:
         """[rows, choices] -> [rows]. `sharpness` [rows, 1] divides the temperature row by row."""
         if self.greedy:
@@ -40,7 +35,7 @@ class Sampler:
         """Proportional to the probability of drawing each choice."""
         if 0 < self.top_k < logits.shape[-1]:
             logits = logits.masked_fill(logits < logits.topk(self.top_k).values[:, -1:], -torch.inf)
-        weights = (logits if self.temperature == 1 else logits * self.scale).softmax(-1)
+        weights = (logits if self.temperature == 1 else logits * (1 / max(self.temperature, 1e-6))).softmax(-1)
         if self.top_p < 1:
             ranked = weights.sort(descending=True).values
             kept = (ranked.cumsum(-1) - ranked < self.top_p).sum(-1, keepdim=True)
