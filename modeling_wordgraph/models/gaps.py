@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from .growth import LEFT, ROOT, Graph, follow
+from .growth import LEFT, ROOT, Graph, follow, reading_order
 from .promises import owed
 
 BEFORE = 3  # words heard before the gap
@@ -51,12 +50,13 @@ def gold_gaps(graph: Graph, places: Tensor, promises: Tensor, labels: Tensor) ->
     elders = boundaries.expand_as(heads).flatten().scatter_reduce(0, receivers, siblings, "amax")
 
     # The words before a node's subtree are all there already, and those after it are ancestors that wait.
-    reading = functional.pad(places.argsort() + 1, (BEFORE, 0)) + boundaries
+    reading = reading_order(graph, places, BEFORE)
     starts = places.flip(1).cummin(1).values.flip(1)
     before = [reading.gather(1, starts + BEFORE - distance).flatten() for distance in range(1, BEFORE + 1)]
     is_left = (graph.sides == LEFT) | (graph.sides == ROOT)
     fences = graph.heads.take(follow(torch.arange(len(is_left), device=device).where(is_left, graph.heads), width))
-    after = [fences.take(nodes), fences.take(fences.take(nodes))]
+    nearest = fences.take(nodes)
+    after = [nearest, fences.take(nearest)]
 
     change = owed(promises) - 1
     remaining, debts = real.sum(1, keepdim=True) - steps - 1, (change.cumsum(1) - change) * real

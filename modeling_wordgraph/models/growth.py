@@ -98,9 +98,14 @@ def lay_out(words: Tensor, tags: Tensor, heads: Tensor, relations: Tensor, depth
     return Graph(rows, width, words, tags, relations, heads, sides, depths), places
 
 
+def reading_order(graph: Graph, places: Tensor, margin: int) -> Tensor:
+    """Each row's nodes from left to right, with its boundary `margin` times at either end."""
+    boundaries = torch.arange(0, len(graph.words), graph.width + 1, device=places.device)[:, None]
+    return functional.pad(places.argsort() + 1, (margin, margin)) + boundaries
+
+
 def final_neighbours(graph: Graph, places: Tensor) -> tuple[Tensor, Tensor]:
     """Tables of the node before and the node after each node, in the finished sentence."""
-    boundaries = torch.arange(0, len(graph.words), graph.width + 1, device=places.device)[:, None]
-    reading = functional.pad(places.argsort() + 1, (1, 1)) + boundaries
+    reading = reading_order(graph, places, 1)
     before, after = (functional.pad(reading.gather(1, places + shift), (1, 0)).flatten() for shift in (0, 2))
     return before, after
