@@ -14,7 +14,7 @@ from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.evaluation.judges import fluency
 from modeling_wordgraph.evaluation.ngrams import bleu
 from modeling_wordgraph.evaluation.sweep import draw
-from modeling_wordgraph.models.trees import check_tree
+from modeling_wordgraph.syntax.trees import check_tree
 
 CONTENT = {"NOUN", "PROPN", "VERB", "ADJ", "ADV"}
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

@@ -13,8 +13,8 @@ from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.evaluation.nearest import binary_match, copy_rate
 from modeling_wordgraph.evaluation.sweep import draw, point
-from modeling_wordgraph.models.lengths import draw_lengths
-from modeling_wordgraph.models.sampling import Sampler
+from modeling_wordgraph.nn.lengths import draw_lengths
+from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.training import load_recipe, train
 
 SAMPLES = 3000

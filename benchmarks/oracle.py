@@ -8,9 +8,9 @@ from paper_models import trained
 
 from modeling_wordgraph import Sentence, load
 from modeling_wordgraph.cli.running import results, script
-from modeling_wordgraph.corpus.formats import format_conllu
 from modeling_wordgraph.evaluation.oracle import Oracle, linearise
 from modeling_wordgraph.evaluation.sweep import draw
+from modeling_wordgraph.syntax.conllu import format_conllu
 
 SAMPLES = 2000
 ROWS = {

@@ -13,7 +13,7 @@ from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.evaluation.nearest import edit_distance
 from modeling_wordgraph.evaluation.ngrams import bleu
-from modeling_wordgraph.models.trees import projectivize
+from modeling_wordgraph.syntax.trees import projectivize
 from modeling_wordgraph.training import load_recipe
 
 sys.path.append(str(ROOT / "tests"))

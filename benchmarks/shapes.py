@@ -12,7 +12,7 @@ from speed import Peer, few_sentences, sampling_rate, yardstick
 from modeling_wordgraph import Sentence, load
 from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.corpus.formats import format_conllu
+from modeling_wordgraph.syntax.conllu import format_conllu
 from modeling_wordgraph.training import load_recipe, train
 
 OPEN_CLASSES = {"NOUN", "PROPN", "VERB", "ADJ"}

@@ -16,9 +16,9 @@ from common import corpus, peer, table, timed
 from modeling_wordgraph import checkpoint_path, load
 from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.corpus.formats import format_conllu
 from modeling_wordgraph.loading import RESULTS
-from modeling_wordgraph.models.modeling_base import SentenceModel
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.syntax.conllu import format_conllu
 from modeling_wordgraph.training import train
 from modeling_wordgraph.training.recipe import Recipe
 

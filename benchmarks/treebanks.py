@@ -9,9 +9,9 @@ from common import RUNS, corpus, lowered, table
 from modeling_wordgraph import load
 from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.corpus.formats import format_conllu
 from modeling_wordgraph.evaluation.nearest import copy_rate
 from modeling_wordgraph.evaluation.sweep import draw
+from modeling_wordgraph.syntax.conllu import format_conllu
 from modeling_wordgraph.training import train
 
 SAMPLES = 1000

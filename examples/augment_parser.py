@@ -18,8 +18,8 @@ from spacy.training import Example
 from modeling_wordgraph import Sentence, load
 from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.corpus.formats import format_conllu
 from modeling_wordgraph.evaluation.sweep import draw
+from modeling_wordgraph.syntax.conllu import format_conllu
 from modeling_wordgraph.training import train
 
 BATCH, CHECKS = 8, 4

@@ -7,7 +7,7 @@ import random
 from dataclasses import dataclass, field
 
 from modeling_wordgraph import Sentence
-from modeling_wordgraph.corpus.formats import format_conllu
+from modeling_wordgraph.syntax.conllu import format_conllu
 
 NOUNS = ["cat", "dog", "bird", "fox", "snail", "gardener", "neighbour", "frog", "bee", "rabbit"]
 PLACES = ["garden", "pond", "shed", "hedge", "gate", "orchard"]

@@ -16,10 +16,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from transformers import GenerationConfig, PreTrainedConfig
 
-from modeling_wordgraph.catalogue import MODELS
-from modeling_wordgraph.models.errors import InputError, located
-from modeling_wordgraph.models.modeling_base import SentenceModel
-from modeling_wordgraph.models.tokenization_wordgraph import WordGraphTokenizer
+from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.hub.remote_code import is_code_file
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.models.registry import MODELS
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 BUNDLED = Path(__file__).parent / "checkpoints"
 DEFAULT_MODEL = "wordgraph-imdb"
@@ -34,7 +35,7 @@ def bundled_names() -> list[str]:
 def is_model_file(name: str) -> bool:
     """Whether saving a model can write a file of this name."""
     data = ("model.safetensors", "config.json", "generation_config.json", "tokenizer_config.json", "vocabulary.json")
-    return name in (*data, RESULTS, "README.md") or (BUNDLED.parent / "models" / name).is_file()
+    return name in (*data, RESULTS, "README.md") or is_code_file(name)
 
 
 def checkpoint_path(name: str | Path = DEFAULT_MODEL) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from transformers import AutoModel, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from modeling_wordgraph.models.request import REQUEST_FIELDS, Request
+from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request
 
 TASK = "syntax-generation"
 

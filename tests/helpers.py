@@ -15,9 +15,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 from modeling_wordgraph import WordGraphConfig, WordGraphModel
-from modeling_wordgraph.models.configuration_base import Statistics
+from modeling_wordgraph.models.configuration import Statistics
 from modeling_wordgraph.models.encoding import collate
-from modeling_wordgraph.models.trees import projectivize
+from modeling_wordgraph.syntax.trees import projectivize
 from modeling_wordgraph.training import load_recipe
 
 ROOT = Path(__file__).parents[1]
@@ -141,8 +141,16 @@ def random_wordgraph(seed=0, **settings):
     entries = torch.tensor([tag * WORDS + word for tag in range(TAGS) for word in range(1, WORDS)])
     roles, nothing = torch.ones(3, RELATIONS, TAGS, dtype=torch.bool), torch.zeros(0, dtype=torch.long)
     lengths = torch.tensor([0] + [1] * 12)
-    model.adopt(
-        Statistics(entries, (entries % WORDS > 1) * 3, lengths, roles, torch.randint(9, (WORDS, 2)), nothing, nothing)
+    model.set_statistics(
+        Statistics(
+            entries=entries,
+            entry_counts=(entries % WORDS > 1) * 3,
+            length_counts=lengths,
+            roles=roles,
+            word_classes=torch.randint(9, (WORDS, 2)),
+            openings=nothing,
+            opening_counts=nothing,
+        )
     )
     return model.eval()
 

@@ -4,7 +4,7 @@ from collections import deque
 
 import torch
 
-from modeling_wordgraph.models.trees import dependents
+from modeling_wordgraph.syntax.trees import dependents
 
 STOP, LC, RC = range(3)
 

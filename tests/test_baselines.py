@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from modeling_wordgraph import load
-from modeling_wordgraph.models.discriminator import Discriminator
-from modeling_wordgraph.models.sampling import Sampler
+from modeling_wordgraph.nn.discriminator import Discriminator
+from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.training.adversary import rollout_values, samples_of
 from modeling_wordgraph.training.leakgan import LeakGAN, rescaled
 from modeling_wordgraph.training.objective import Data

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from one_tree import OneTree
 
-from modeling_wordgraph.models.trees import check_tree, dependents
+from modeling_wordgraph.syntax.trees import check_tree, dependents
 
 VARIANTS = st.fixed_dictionaries(
     {

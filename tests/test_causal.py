@@ -7,10 +7,10 @@ from helpers import RELATIONS, TAGS, WORDS, projective_heads, random_wordgraph, 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modeling_wordgraph.models.gaps import gold_gaps
-from modeling_wordgraph.models.growth import lay_out
-from modeling_wordgraph.models.promises import promises_of
-from modeling_wordgraph.models.trees import breadth_first, check_tree, growth_order, growth_steps, projectivize
+from modeling_wordgraph.models.wordgraph.context import gold_gaps
+from modeling_wordgraph.models.wordgraph.graph import lay_out
+from modeling_wordgraph.models.wordgraph.valency import promises_of
+from modeling_wordgraph.syntax.trees import breadth_first, check_tree, growth_order, growth_steps, projectivize
 
 MODEL = random_wordgraph()
 

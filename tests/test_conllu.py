@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 
 from modeling_wordgraph import InputError
 from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.corpus.formats import format_conllu
 from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.corpus.treebank import load_treebank, sentences_of
-from modeling_wordgraph.models.conllu_parser import parse_conllu
-from modeling_wordgraph.models.trees import check_tree
+from modeling_wordgraph.syntax.conllu import format_conllu, parse_conllu
+from modeling_wordgraph.syntax.trees import check_tree
 
 AWKWARD = """\
 # sent_id = 1

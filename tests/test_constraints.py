@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from modeling_wordgraph import InputError, Request, load
 from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.models.guidance import ANCHORED, KEYWORD
-from modeling_wordgraph.models.trees import check_tree, projectivize
+from modeling_wordgraph.models.wordgraph.guide import ANCHORED, KEYWORD
+from modeling_wordgraph.syntax.trees import check_tree, projectivize
 
 WORDS = st.sampled_from(["cat", "the", "sleeps", "Ivy", ".", "axolotl", "New York", "CAT", "<unk>", "猫"])
 CAT = conllu("The/DET/2/det cat/NOUN/3/nsubj sleeps/VERB/0/root+ ./PUNCT/3/punct")

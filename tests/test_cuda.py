@@ -7,7 +7,7 @@ from helpers import MODEL_RECIPES, RECIPES, TOY, python, random_wordgraph
 from modeling_wordgraph import load
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.evaluation.sweep import draw
-from modeling_wordgraph.models.trees import check_tree
+from modeling_wordgraph.syntax.trees import check_tree
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 

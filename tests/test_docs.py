@@ -10,7 +10,10 @@ from hub_server import Repository
 
 from modeling_wordgraph.training.recipe import Stage
 
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("training", "generation", "hub", "evaluation", "paper"))]
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("corpora", "training", "generation", "text", "hub", "evaluation", "paper")),
+]
 FILES = {"toml": "recipe.toml", "jsonl": "requests.jsonl"}
 
 

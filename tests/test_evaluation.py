@@ -15,7 +15,7 @@ from modeling_wordgraph.evaluation.nearest import binary_match, edit_distance
 from modeling_wordgraph.evaluation.ngrams import bleu, distinct
 from modeling_wordgraph.evaluation.oracle import PENALTY, Oracle, delinearise, linearise
 from modeling_wordgraph.evaluation.sweep import margin
-from modeling_wordgraph.models.trees import check_tree, projectivize
+from modeling_wordgraph.syntax.trees import check_tree, projectivize
 
 CORPORA = st.lists(st.lists(st.sampled_from("abcd"), min_size=1, max_size=8), min_size=2, max_size=6)
 

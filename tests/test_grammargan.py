@@ -8,7 +8,7 @@ from helpers import TOY, small_recipe
 from modeling_wordgraph import InputError, load
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.evaluation.sweep import draw
-from modeling_wordgraph.models.sampling import Sampler
+from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.training import train
 from modeling_wordgraph.training.grammar import GrammarAdversarial
 

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from modeling_wordgraph.models import scatter
-from modeling_wordgraph.models.dense import linear
-from modeling_wordgraph.models.layers import Dropout
-from modeling_wordgraph.models.lexicon import WordSampler
-from modeling_wordgraph.models.sampling import Sampler, pick
+from modeling_wordgraph.nn import scatter
+from modeling_wordgraph.nn.layers import Dropout
+from modeling_wordgraph.nn.lexicon import WordSampler
+from modeling_wordgraph.nn.linear import linear
+from modeling_wordgraph.nn.sampling import Sampler, pick
 
 
 @pytest.mark.parametrize("shape", [(333, 200), (7, 48, 200), (2, 200)])

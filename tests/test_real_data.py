@@ -11,10 +11,9 @@ from helpers import SHARED, needs_english, needs_shared, python, small_recipe
 from modeling_wordgraph import load
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.corpus.reading import Corpus
-from modeling_wordgraph.corpus.treebank import load_treebank
-from modeling_wordgraph.corpus.vocabulary import learn_vocabulary
 from modeling_wordgraph.evaluation import evaluate, evaluate_files
 from modeling_wordgraph.evaluation.sweep import draw
+from modeling_wordgraph.text.vocabulary import learn_vocabulary
 from modeling_wordgraph.training import train
 
 pytestmark = needs_shared
@@ -35,7 +34,7 @@ def test_generated_trees_pass_the_official_validator(cli, tmp_path, name, langua
 
 @pytest.mark.parametrize(("name", "share"), [("ewt", 0.92), ("sequoia", 0.97)])
 def test_held_out_sentences_are_spaced_as_they_were_written(name, share):
-    tokenizer = learn_vocabulary(load_treebank(Corpus(DATA / name / "train.conllu.gz"))).tokenizer
+    tokenizer = learn_vocabulary(Corpus(DATA / name / "train.conllu.gz").sentences).tokenizer
     pairs = [
         (list(map(tokenizer.word_id, each.tokens, each.upos)), each.text)
         for each in read_conllu(DATA / name / "dev.conllu.gz")

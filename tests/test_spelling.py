@@ -3,10 +3,9 @@
 import pytest
 
 from modeling_wordgraph import Sentence, WordGraphTokenizer
-from modeling_wordgraph.corpus.formats import format_conllu
 from modeling_wordgraph.corpus.reading import Corpus
-from modeling_wordgraph.corpus.treebank import load_treebank
-from modeling_wordgraph.corpus.vocabulary import learn_vocabulary
+from modeling_wordgraph.syntax.conllu import format_conllu
+from modeling_wordgraph.text.vocabulary import learn_vocabulary
 
 
 def tagged(text):
@@ -28,7 +27,7 @@ def learn(tmp_path):
     def tokenizer(*texts, **options):
         path = tmp_path / "corpus.conllu"
         path.write_text("".join(format_conllu(tagged(text), 1) for text in texts * 3), encoding="utf-8")
-        learn_vocabulary(load_treebank(Corpus(path)), **options).tokenizer.save_pretrained(tmp_path)
+        learn_vocabulary(Corpus(path).sentences, **options).tokenizer.save_pretrained(tmp_path)
         return WordGraphTokenizer.from_pretrained(tmp_path)
 
     return tokenizer
@@ -87,7 +86,7 @@ def test_a_form_that_depends_on_the_next_letter_follows_it_unless_it_was_asked_f
     for sentence in sentences:
         sentence.lemmas[0], sentence.feats = "le", [genders.get(word, "_") for word in sentence.tokens]
     (tmp_path / "a.conllu").write_text("".join(format_conllu(each, 1) for each in sentences), encoding="utf-8")
-    tokenizer = learn_vocabulary(load_treebank(Corpus(tmp_path / "a.conllu"))).tokenizer
+    tokenizer = learn_vocabulary(Corpus(tmp_path / "a.conllu").sentences).tokenizer
     assert [spell(tokenizer, words) for words in ("le étang", "l' chat", "l' case")] == [
         "l'étang",
         "le chat",

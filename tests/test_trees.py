@@ -4,8 +4,8 @@ from helpers import any_heads, projective_heads
 from hypothesis import given
 
 from modeling_wordgraph import InputError
-from modeling_wordgraph.models.growth import final_neighbours, lay_out
-from modeling_wordgraph.models.trees import (
+from modeling_wordgraph.models.wordgraph.graph import final_neighbours, lay_out
+from modeling_wordgraph.syntax.trees import (
     Action,
     Event,
     check_tree,

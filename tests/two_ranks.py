@@ -7,8 +7,8 @@ from pathlib import Path
 
 from helpers import RECIPES, TOY, small_recipe
 
-from modeling_wordgraph.corpus.batches import Examples
 from modeling_wordgraph.training import train
+from modeling_wordgraph.training.batches import Examples
 from modeling_wordgraph.training.checkpoint import Checkpoint
 from modeling_wordgraph.training.loop import StageLoop
 

@@ -10,14 +10,14 @@ from tqdm import tqdm
 from typer import Option
 
 from modeling_wordgraph.cli.running import Device, Encoding, Model, Output, Overwrite, Spacy, results
-from modeling_wordgraph.corpus.formats import FORMATS, render
 from modeling_wordgraph.corpus.requests import read_requests, read_trees
+from modeling_wordgraph.display.formats import FORMATS, render
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.generation.novelty import Exhausted
+from modeling_wordgraph.generation.request import Request
 from modeling_wordgraph.loading import DEFAULT_MODEL, load
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.novelty import Exhausted
-from modeling_wordgraph.models.parsing import DEFAULT_PIPELINE
-from modeling_wordgraph.models.request import Request
-from modeling_wordgraph.models.sentence import Sentence
+from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE
+from modeling_wordgraph.syntax.sentence import Sentence
 
 Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
 TEXT = Format("text")

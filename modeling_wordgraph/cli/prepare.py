@@ -7,10 +7,10 @@ from tqdm import tqdm
 from typer import Argument, Option
 
 from modeling_wordgraph.cli.running import Encoding, LabelColumn, Output, Overwrite, Spacy, TextColumn, results
-from modeling_wordgraph.corpus.formats import format_conllu
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.parsing import DEFAULT_PIPELINE
-from modeling_wordgraph.models.sentence import MAX_WORDS
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.syntax.conllu import format_conllu
+from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE
+from modeling_wordgraph.syntax.sentence import MAX_WORDS
 
 
 def prepare(

@@ -12,13 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
+import torch
 import transformers
 import typer
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from modeling_wordgraph.corpus.files import is_gzipped, replacing
+from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import is_model_file
-from modeling_wordgraph.models.errors import InputError
 
 Model = Annotated[str, typer.Argument(help="A bundled model's name, a folder or a Hub id.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")]
@@ -39,6 +40,7 @@ def run(command: Callable[[], object]) -> None:
     transformers.logging.set_verbosity_error()
     os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
     gc.freeze()  # or every full collection walks all that PyTorch and transformers have imported
+    _keep_freed_memory()
     try:
         with logging_redirect_tqdm([logger]):
             command()
@@ -46,6 +48,14 @@ def run(command: Callable[[], object]) -> None:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
         print(f"error: {' '.join(cause.split())}", file=sys.stderr)
         sys.exit(1)
+
+
+def _keep_freed_memory() -> None:
+    """Stops glibc from giving freed memory back to the system, after which page faults add a fifth to the next step.
+
+    glibc keeps up to twice the largest block that it has freed, among blocks under 32 MB: see mallopt(3).
+    """
+    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
 
 
 def script(command: Callable[..., None], **defaults: object) -> None:

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument
 
 from modeling_wordgraph.cli.running import Device, Encoding, Model, Output, Overwrite, Spacy, results
+from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import load
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.parsing import DEFAULT_PIPELINE
+from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE
 
 CHUNK = 2000  # sentences that are sorted by length together
 

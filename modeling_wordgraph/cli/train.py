@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from modeling_wordgraph.cli.running import Encoding, LabelColumn, Overwrite, Spacy, TextColumn
-from modeling_wordgraph.models.parsing import DEFAULT_PIPELINE
+from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE
 
 Precision = StrEnum("Precision", ["no", "bf16", "fp16"])
 

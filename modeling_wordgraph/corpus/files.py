@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from modeling_wordgraph.models.conllu_parser import parse_conllu
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.sentence import Sentence
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.syntax.conllu import parse_conllu
+from modeling_wordgraph.syntax.sentence import Sentence
 
 MAX_CHARACTERS = 1_000_000  # in a line or a document
 

@@ -10,9 +10,9 @@ from datasets.exceptions import DatasetsError
 from huggingface_hub import hf_hub_download
 
 from modeling_wordgraph.corpus.sources import HubDataset
-from modeling_wordgraph.models.conllu_parser import parse_conllu
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.sentence import EMPTY, Sentence
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.syntax.conllu import parse_conllu
+from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
 
 TREE_COLUMNS = {"tokens", "upos", "head", "deprel"}
 

@@ -14,9 +14,9 @@ import psutil
 from modeling_wordgraph.corpus.documents import paragraphs
 from modeling_wordgraph.corpus.files import MAX_CHARACTERS
 from modeling_wordgraph.corpus.tables import Document
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.parsing import load_pipeline, to_sentence
-from modeling_wordgraph.models.sentence import MAX_WORDS, Sentence
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.syntax.parsing import load_pipeline, to_sentence
+from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
 
 CHUNK_CHARACTERS = 25_000  # the work of one task: enough to batch well, and small enough to stay in cache
 

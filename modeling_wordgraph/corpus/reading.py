@@ -13,8 +13,8 @@ from modeling_wordgraph.corpus.hub_datasets import fetch, has_trees, named_rows,
 from modeling_wordgraph.corpus.preparation import Report, parse
 from modeling_wordgraph.corpus.sources import TREEBANK_KINDS, HubDataset, digest, resolve
 from modeling_wordgraph.corpus.tables import Columns, Document, documents_in
-from modeling_wordgraph.models.parsing import DEFAULT_PIPELINE, load_pipeline
-from modeling_wordgraph.models.sentence import Sentence
+from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE, load_pipeline
+from modeling_wordgraph.syntax.sentence import Sentence
 
 
 @dataclass(frozen=True)

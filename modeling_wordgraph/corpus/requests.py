@@ -5,8 +5,8 @@ from pathlib import Path
 
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.corpus.tables import json_rows
-from modeling_wordgraph.models.errors import InputError, located
-from modeling_wordgraph.models.request import REQUEST_FIELDS, Request
+from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request
 
 KEYS = [name for name in REQUEST_FIELDS if name != "spacy"]  # a file cannot choose code to load
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from modeling_wordgraph.corpus.files import file_kind
+from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import REPO_ID
-from modeling_wordgraph.models.errors import InputError
 
 TREEBANK_KINDS = (".conllu", ".conll")
 TEXT_KINDS = (".txt", ".csv", ".tsv", ".jsonl", ".parquet")

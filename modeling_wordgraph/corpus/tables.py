@@ -15,7 +15,7 @@ import pyarrow
 from pyarrow.parquet import ParquetFile
 
 from modeling_wordgraph.corpus.files import MAX_CHARACTERS, file_kind, is_gzipped, read_lines
-from modeling_wordgraph.models.errors import InputError, located
+from modeling_wordgraph.errors import InputError, located
 
 TEXT_NAMES = ("text", "sentence", "review", "content", "body", "document", "comment", "caption", "tweet")
 LABEL_NAMES = ("label", "sentiment")

@@ -1,22 +1,24 @@
 """Treebanks as cached, memory-mapped `datasets.Dataset`s, with one `Sentence` a row."""
 
-import hashlib
+import json
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import fields
 from itertools import islice, pairwise
 from pathlib import Path
 
-import datasets
 import pyarrow as pa
 from datasets import Dataset
 from tqdm import tqdm
 
-from modeling_wordgraph import __version__
+from modeling_wordgraph.corpus.cache import cache_folder
 from modeling_wordgraph.corpus.files import replacing
 from modeling_wordgraph.corpus.preparation import Report, select
 from modeling_wordgraph.corpus.reading import Corpus
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.sentence import Sentence
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
+from modeling_wordgraph.text.vocabulary import Vocabulary, learn_vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -35,13 +37,12 @@ SCHEMA = pa.schema(
         "multiwords": pa.list_(pa.struct({"start": pa.int16(), "end": pa.int16(), "form": pa.string()})),
         "label": pa.string(),
     }
-)  # in the order of the fields of `Sentence`
+)
 
 
 def load_treebank(corpus: Corpus) -> Dataset:
     """Reads a corpus once. The cache is keyed by content, so a changed file is read again."""
-    key = hashlib.sha256(f"{__version__} {corpus.fingerprint()}".encode()).hexdigest()[:32]
-    path = Path(datasets.config.HF_DATASETS_CACHE, "wordgraph", key, "treebank.arrow")
+    path = cache_folder(corpus.fingerprint()) / "treebank.arrow"
     if not path.exists():
         report = Report()
         with replacing(path) as scratch:
@@ -68,7 +69,8 @@ def sentences_of(treebank: Dataset) -> Iterator[Sentence]:
 
 
 def sentences_in(table: pa.Table) -> Iterator[Sentence]:
-    return map(Sentence, *(_lists(table[name].combine_chunks()) for name in SCHEMA.names))
+    names = [field.name for field in fields(Sentence) if field.name in SCHEMA.names]
+    return map(Sentence, *(_lists(table[name].combine_chunks()) for name in names))
 
 
 def _lists(column: pa.Array) -> list:
@@ -81,3 +83,17 @@ def _lists(column: pa.Array) -> list:
     else:
         values = column.values.to_numpy(zero_copy_only=False).tolist()
     return [values[start:end] for start, end in pairwise(column.offsets.to_pylist())]
+
+
+def cached_vocabulary(treebank: Dataset, tag_set: str, max_words: int) -> Vocabulary:
+    """`learn_vocabulary`, kept beside the cached treebank."""
+    name = f"vocabulary-{treebank._fingerprint}-{tag_set}-{max_words}.json"
+    path = Path(treebank.cache_files[0]["filename"]).with_name(name)
+    if not path.exists():
+        learned = learn_vocabulary(lambda: sentences_of(treebank), tag_set, max_words)
+        with replacing(path) as scratch:
+            scratch.write_text(
+                json.dumps(vars(learned) | {"tokenizer": learned.tokenizer.vocabulary}), encoding="utf-8"
+            )
+    content = json.loads(path.read_text(encoding="utf-8"))
+    return Vocabulary(**content | {"tokenizer": WordGraphTokenizer(vocabulary=content["tokenizer"])})

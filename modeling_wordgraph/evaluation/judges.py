@@ -7,10 +7,10 @@ import torch
 from torch.nn import functional
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.encoding import by_length, pad
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.parsing import load_pipeline, to_sentence
-from modeling_wordgraph.models.sentence import EMPTY, Sentence
+from modeling_wordgraph.syntax.parsing import load_pipeline, to_sentence
+from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
 
 DEFAULT_JUDGE = "distilbert/distilgpt2"
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.sampling import Sampler, pick
-from modeling_wordgraph.models.sentence import Sentence
-from modeling_wordgraph.models.trees import dependents
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.nn.sampling import Sampler, pick
+from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.syntax.trees import dependents
 
 END, OPEN, CLOSE, TAG, WORD = range(5)  # the kinds of action
 PENALTY = 30.0  # taken from the logit of an illegal action, in sampling and in scoring alike

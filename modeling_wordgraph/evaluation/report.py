@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.evaluation.judges import fluency, parse_agreement
 from modeling_wordgraph.evaluation.nearest import binary_match, copy_rate, edit_distance
 from modeling_wordgraph.evaluation.ngrams import bleu, distinct
 from modeling_wordgraph.evaluation.samples import TOKENIZATIONS, Sample, choose_tokenization, read_samples, split_words
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.sentence import EMPTY, Sentence
+from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
 
 METRICS = Path(__file__).parent / "modules"
 

@@ -9,8 +9,8 @@ from typing import Any
 from modeling_wordgraph.corpus.files import file_kind, read_conllu, read_lines
 from modeling_wordgraph.corpus.sources import TREEBANK_KINDS
 from modeling_wordgraph.corpus.tables import Columns, json_rows, read_table
-from modeling_wordgraph.models.errors import InputError, located
-from modeling_wordgraph.models.sentence import MAX_WORDS, Sentence
+from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
 
 TOKENIZATIONS = ("auto", "spaces", "nltk")
 ATTACHED_MARK = re.compile(r"[^\W\d_]{2}[.!?]$")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.evaluation.ngrams import Tokens, bleu
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.modeling_base import SentenceModel
-from modeling_wordgraph.models.sentence import Sentence
-from modeling_wordgraph.models.tokenization_wordgraph import WordGraphTokenizer
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 TEMPERATURES = (1.0, 0.9, 0.8, 0.7, 0.6)
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")

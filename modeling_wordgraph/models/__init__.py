@@ -1,1 +1,1 @@
-"""The networks, decoders and tokenizer. These files travel with every saved model, so they import only each other."""
+"""A folder for each model, over the interface that they share."""

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .configuration_base import SentenceConfig
-from .sentence import Sentence
-from .tokenization_wordgraph import WordGraphTokenizer
-from .trees import projectivize
+from modeling_wordgraph.models.configuration import SentenceConfig
+from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.syntax.trees import projectivize
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 WORD_COLUMNS = ("input_ids", "tags", "heads", "relations")
 UNSEEN = -1  # a tag or relation that the model has no id for

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from modeling_wordgraph.models.discriminator import Discriminator
-from modeling_wordgraph.models.left_to_right import LeftToRightModel, taken
-from modeling_wordgraph.models.sampling import Sampler
-from modeling_wordgraph.models.tokenization_wordgraph import PAD
+from modeling_wordgraph.models.baselines.left_to_right import LeftToRightModel, taken
+from modeling_wordgraph.nn.discriminator import Discriminator
+from modeling_wordgraph.nn.sampling import Sampler
+from modeling_wordgraph.text.tokenizer import PAD
 
 
 def discriminator_terms(discriminator: Discriminator, real: Tensor, fake: Tensor) -> dict[str, Tensor]:

@@ -9,14 +9,15 @@ from datasets import Dataset
 from pydantic import TypeAdapter, ValidationError
 from transformers import GenerationConfig
 
-from modeling_wordgraph.catalogue import MODELS
-from modeling_wordgraph.corpus.batches import Examples
-from modeling_wordgraph.corpus.vocabulary import Vocabulary
-from modeling_wordgraph.models.configuration_base import SentenceConfig
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.generation_settings import read_settings
-from modeling_wordgraph.models.modeling_base import SentenceModel
-from modeling_wordgraph.models.sentence import EMPTY
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.generation.settings import read_settings
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.models.configuration import SentenceConfig
+from modeling_wordgraph.models.registry import MODELS
+from modeling_wordgraph.syntax.sentence import EMPTY
+from modeling_wordgraph.text.vocabulary import Vocabulary
+from modeling_wordgraph.text.word_classes import word_classes
+from modeling_wordgraph.training.batches import Examples
 from modeling_wordgraph.training.fine_tuning import architecture, inherit_entries
 from modeling_wordgraph.training.grammar import GrammarAdversarial, GrammarLikelihood
 from modeling_wordgraph.training.guided import Guided
@@ -112,7 +113,7 @@ def build_data(
         raise InputError("every validation sentence has a tag or a relation that the training sentences lack")
     if left_out := len(valid) - len(held_out):
         logger.info("Validation leaves out %d sentences with a tag or relation that training lacks.", left_out)
-    statistics = examples.statistics(config, vocabulary.traits())
+    statistics = examples.statistics(config, word_classes(vocabulary.tokenizer))
     if parent is not None:
         statistics = inherit_entries(statistics, parent, config.vocab_size)
     config.fit(statistics)

@@ -7,7 +7,7 @@ from typing import Any
 
 from huggingface_hub import ModelCard, ModelCardData
 
-from modeling_wordgraph.models.configuration_base import SentenceConfig
+from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.training.recipe import Recipe
 
 DESCRIPTIONS = {

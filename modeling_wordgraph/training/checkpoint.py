@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from modeling_wordgraph.corpus.files import replacing
-from modeling_wordgraph.models.errors import InputError
+from modeling_wordgraph.errors import InputError
 
 FILE_NAME = "training-state.safetensors"
 FORMAT_VERSION = 1

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 
-from modeling_wordgraph.catalogue import MODELS
-from modeling_wordgraph.corpus.batches import Examples
+from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import RESULTS, is_model_file
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.tokenization_wordgraph import PAD, WordGraphTokenizer
+from modeling_wordgraph.models.registry import MODELS
+from modeling_wordgraph.text.tokenizer import PAD, WordGraphTokenizer
+from modeling_wordgraph.training.batches import Examples
 from modeling_wordgraph.training.building import build_model
 from modeling_wordgraph.training.card import write_card
 from modeling_wordgraph.training.checkpoint import FILE_NAME, Checkpoint

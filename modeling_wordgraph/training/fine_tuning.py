@@ -5,12 +5,12 @@ from dataclasses import fields, replace
 import torch
 from torch import Tensor, nn
 
-from modeling_wordgraph.corpus.vocabulary import Vocabulary
-from modeling_wordgraph.models.configuration_base import SentenceConfig, Statistics
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.lexicon import Lexicon
-from modeling_wordgraph.models.modeling_base import SentenceModel
-from modeling_wordgraph.models.tokenization_wordgraph import WordGraphTokenizer
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
+from modeling_wordgraph.nn.lexicon import Lexicon
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
+from modeling_wordgraph.text.vocabulary import Vocabulary
 from modeling_wordgraph.training.recipe import Recipe
 
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from modeling_wordgraph.corpus.batches import Batch
-from modeling_wordgraph.models.modeling_grammargan import GrammarGANModel, symbols_of
-from modeling_wordgraph.models.sampling import Sampler
+from modeling_wordgraph.models.grammargan.modeling import GrammarGANModel, symbols_of
+from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.training.adversary import discriminator_terms
+from modeling_wordgraph.training.batches import Batch
 from modeling_wordgraph.training.objective import RARE_WORD_DROPOUT, Data, Likelihood, Objective
 
 logger = logging.getLogger(__name__)

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from modeling_wordgraph.corpus.batches import Batch
-from modeling_wordgraph.models.growth import sum_to_root
-from modeling_wordgraph.models.guidance import ANCHORED, FREE, KEYWORD
-from modeling_wordgraph.models.modeling_base import SentenceModel
-from modeling_wordgraph.models.request import MAX_KEYWORDS
-from modeling_wordgraph.models.tokenization_wordgraph import PAD, UNKNOWN
+from modeling_wordgraph.generation.request import MAX_KEYWORDS
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.models.wordgraph.graph import sum_to_root
+from modeling_wordgraph.models.wordgraph.guide import ANCHORED, FREE, KEYWORD
+from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN
+from modeling_wordgraph.training.batches import Batch
 from modeling_wordgraph.training.objective import RARE_WORD_DROPOUT, Data, Likelihood
 
 KEYWORD_ROWS, SKELETON_ROWS, ROOT_ROWS = 0.7, 0.25, 0.15  # shares of a guided batch

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from modeling_wordgraph.corpus.batches import Batch
-from modeling_wordgraph.models.left_to_right import taken
-from modeling_wordgraph.models.modeling_leakgan import LeakGANModel
+from modeling_wordgraph.models.baselines.leakgan import LeakGANModel
+from modeling_wordgraph.models.baselines.left_to_right import taken
 from modeling_wordgraph.training.adversary import discriminator_terms, policy_loss, rollout_values, samples_of
+from modeling_wordgraph.training.batches import Batch
 from modeling_wordgraph.training.objective import RARE_WORD_DROPOUT, Data, Likelihood
 
 RESCALING = 12.0  # the slope of the sigmoid that turns ranks into rewards

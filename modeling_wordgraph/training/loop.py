@@ -22,8 +22,7 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.memory import keep_freed_memory
+from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.training.checkpoint import Checkpoint, copied
 from modeling_wordgraph.training.objective import Objective
 from modeling_wordgraph.training.recipe import Stage
@@ -81,7 +80,6 @@ class StageLoop:
             self._check()
         quiet = None if self.accelerator.is_main_process else True
         self.objective.train()
-        keep_freed_memory()
         self.clock = time.perf_counter()
         with (
             _deferred_interrupt() as interrupted,

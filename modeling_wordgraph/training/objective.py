@@ -6,11 +6,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from modeling_wordgraph.corpus.batches import Batch, Examples
-from modeling_wordgraph.models.configuration_base import Statistics
-from modeling_wordgraph.models.errors import InputError
-from modeling_wordgraph.models.modeling_base import SentenceModel
-from modeling_wordgraph.models.tokenization_wordgraph import UNKNOWN
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.models.configuration import Statistics
+from modeling_wordgraph.text.tokenizer import UNKNOWN
+from modeling_wordgraph.training.batches import Batch, Examples
 
 RARE_WORD_DROPOUT = 0.5
 

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HFValidationError
 
+from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import RESULTS, card_path, checkpoint_path, load
-from modeling_wordgraph.models.errors import InputError
 from modeling_wordgraph.training.card import NAME_LINE
 
 logger = logging.getLogger(__name__)

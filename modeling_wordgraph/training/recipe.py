@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from modeling_wordgraph.corpus.files import read_lines
-from modeling_wordgraph.models.errors import InputError
+from modeling_wordgraph.errors import InputError
 
 BUILT_IN = files("modeling_wordgraph.configuration")
 

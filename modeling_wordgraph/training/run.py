@@ -13,13 +13,13 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.tracking import get_available_trackers
 
 from modeling_wordgraph.corpus.reading import Corpus, ReadOptions
-from modeling_wordgraph.corpus.treebank import load_treebank
-from modeling_wordgraph.corpus.vocabulary import Vocabulary, cached_vocabulary
+from modeling_wordgraph.corpus.treebank import cached_vocabulary, load_treebank
+from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.loading import RESULTS, load
-from modeling_wordgraph.models.configuration_base import SentenceConfig
-from modeling_wordgraph.models.errors import InputError, located
-from modeling_wordgraph.models.modeling_base import SentenceModel
-from modeling_wordgraph.models.tokenization_wordgraph import WordGraphTokenizer
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.models.configuration import SentenceConfig
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
+from modeling_wordgraph.text.vocabulary import Vocabulary
 from modeling_wordgraph.training.building import (
     OBJECTIVES,
     blank_config,
@@ -83,7 +83,7 @@ def train(
 
     seed_all(seed)
     model = build_model(recipe, config)
-    model.adopt(data.statistics)
+    model.set_statistics(data.statistics)
     if parent:
         inherit_weights(model, parent[0])
     checkpoint = Checkpoint(run, copied(model.state_dict()))

@@ -2,10 +2,10 @@
 
 from torch import Tensor, nn
 
-from modeling_wordgraph.corpus.batches import Batch
-from modeling_wordgraph.models.discriminator import Discriminator
-from modeling_wordgraph.models.left_to_right import LeftToRightModel
+from modeling_wordgraph.models.baselines.left_to_right import LeftToRightModel
+from modeling_wordgraph.nn.discriminator import Discriminator
 from modeling_wordgraph.training.adversary import discriminator_terms, policy_loss, rollout_values, samples_of
+from modeling_wordgraph.training.batches import Batch
 from modeling_wordgraph.training.objective import Data, Objective
 
 

@@ -1,0 +1,45 @@
+"""Writes sentences in the formats that users ask for."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from modeling_wordgraph.display.page import page
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.models.configuration import SentenceConfig
+from modeling_wordgraph.syntax.conllu import format_conllu
+from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.syntax.trees import growth_steps
+
+FORMATS = ("text", "tokens", "conllu", "jsonl", "steps", "html")
+
+
+def format_steps(sentence: Sentence, depth_first: bool) -> str:
+    """Each partial sentence, with its newest word in brackets, and then a blank line."""
+    words = sentence.tokens
+    steps = (
+        " ".join(f"[{words[place]}]" if place == new else words[place] for place in shown)
+        for new, shown in growth_steps(sentence.heads, depth_first)
+    )
+    return "".join(f"{number}\t{step}\n" for number, step in enumerate(steps, 1)) + "\n"
+
+
+def render(sentences: Iterable[Sentence], format: str, config: SentenceConfig) -> Iterator[str]:
+    """The pieces of a file in one of `FORMATS`, made as they are asked for."""
+    if format in ("steps", "html") and not config.uses_trees:
+        raise InputError(f"the format {format} shows trees, and this {config.model_type} model grows none")
+    tag_set = config.tag_set if config.uses_tags else None
+    match format:
+        case "text":
+            return (sentence.text + "\n" for sentence in sentences)
+        case "tokens":
+            return (" ".join(sentence.tokens) + "\n" for sentence in sentences)
+        case "conllu":
+            return map(format_conllu, sentences, count(1))
+        case "jsonl":
+            return (json.dumps(sentence.as_row(tag_set), ensure_ascii=False) + "\n" for sentence in sentences)
+        case "steps":
+            return (format_steps(sentence, config.depth_first) for sentence in sentences)
+        case "html":
+            return page(sentences, config.depth_first)
+    raise InputError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")

@@ -1,0 +1,1 @@
+"""What goes into `generate` and what comes out, for every model."""

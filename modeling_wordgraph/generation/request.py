@@ -1,0 +1,119 @@
+"""What a user can ask of one sentence."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.syntax.conllu import parse_conllu
+from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE, parse_sentence
+from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
+from modeling_wordgraph.syntax.trees import check_tree
+
+MAX_KEYWORDS = 6
+
+
+@dataclass(frozen=True)
+class Request:
+    """Constraints on one sentence. A tree is a `Sentence`, a JSON row, CoNLL-U, or text for spaCy to parse."""
+
+    keywords: Sequence[str] = ()
+    root: str | None = None
+    label: str | None = None
+    expand: Sentence | Mapping[str, Any] | str | None = None
+    like: Sentence | Mapping[str, Any] | str | None = None
+    tags: Sequence[str] | str = ()
+    min_length: int | None = None
+    max_length: int | None = None
+    spacy: str = DEFAULT_PIPELINE
+    place: str | None = None  # where the request was written, for messages
+
+    def __post_init__(self) -> None:
+        keywords = [self.keywords] if isinstance(self.keywords, str) else self.keywords
+        tags = self.tags.split() if isinstance(self.tags, str) else self.tags
+        for name, value in (("keywords", keywords), ("tags", tags)):
+            if not isinstance(value, Sequence):
+                raise InputError(f"{name} must be a list of strings, not {value!r}")
+            object.__setattr__(self, name, tuple(_word(name, word) for word in value))
+        if self.root is not None:
+            object.__setattr__(self, "root", _word("root", self.root))
+        if self.label is not None:
+            object.__setattr__(self, "label", str(self.label))
+        if len(self.keywords) > MAX_KEYWORDS:
+            raise InputError(f"at most {MAX_KEYWORDS} keywords can be placed, not {len(self.keywords)}")
+        for name, least in (("min_length", 0), ("max_length", 1)):
+            length = getattr(self, name)
+            if length is not None and (not isinstance(length, int) or length < least):
+                raise InputError(f"{name} must be a whole number of at least {least}, not {length!r}")
+
+    @property
+    def constraints(self) -> set[str]:
+        """The names of the constraints in use, apart from length."""
+        return {name for name in ("keywords", "root", "label", "expand", "like", "tags") if getattr(self, name)}
+
+    def lengths(self, needed: int = 1, usual_limit: int = MAX_WORDS) -> tuple[int, int]:
+        """The shortest and longest allowed length of a sentence that has to hold `needed` words."""
+        shortest = max(self.min_length or 1, needed)
+        longest = min(self.max_length or max(usual_limit, shortest), MAX_WORDS)
+        if shortest > MAX_WORDS:
+            raise InputError(f"a sentence has at most {MAX_WORDS} words, not {shortest}")
+        if needed > longest:
+            raise InputError(f"the request needs {needed} words, but max_length is {longest}")
+        if shortest > longest:
+            raise InputError(f"min_length is {shortest}, but max_length is {longest}")
+        return shortest, longest
+
+    def exact_length(self, length: int) -> tuple[int, int]:
+        if self.lengths(length)[0] > length:
+            raise InputError(f"the request fixes the length at {length}, but min_length is {self.min_length}")
+        return length, length
+
+    def tree(self, name: str) -> Sentence:
+        """The tree given as `expand` or as `like`."""
+        given = getattr(self, name)
+        if isinstance(given, str) and "\t" in given:
+            trees = list(parse_conllu(given.split("\n"), name, need_trees=True))
+            if len(trees) != 1:
+                raise InputError(f"{name} takes one tree, not {len(trees)}")
+            return trees[0]
+        if isinstance(given, str):
+            given = parse_sentence(unicodedata.normalize("NFC", given), self.spacy)
+        elif isinstance(given, Mapping):
+            with located(name):
+                given = Sentence.from_row(given)
+        if not isinstance(given, Sentence) or not given.heads:
+            raise InputError(f"{name} needs a sentence with its tree")
+        check_tree(given.heads)
+        for token in given.tokens:
+            _word(name, token)
+        return given
+
+
+def _word(name: str, word: object) -> str:
+    if not isinstance(word, str) or not word.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in word):
+        raise InputError(f"{name} takes words, not {word!r}")
+    return unicodedata.normalize("NFC", word.strip())
+
+
+REQUEST_FIELDS = tuple(field.name for field in fields(Request) if field.name != "place")
+
+
+def spread(**constraints: Any) -> list[Request]:
+    """One request, or one for each row where any constraint is a list with a value per row."""
+
+    def per_row(name: str, value: Any) -> bool:
+        is_list = isinstance(value, list | tuple) and len(value) > 0
+        if is_list and name == "keywords":
+            return not all(isinstance(word, str) for word in value)
+        if is_list and name == "tags":
+            return not all(isinstance(tag, str) and " " not in tag for tag in value)
+        return is_list
+
+    varying = {name: value for name, value in constraints.items() if per_row(name, value)}
+    sizes = {len(value) for value in varying.values()}
+    if len(sizes) > 1:
+        found = ", ".join(f"{len(value)} for {name}" for name, value in varying.items())
+        raise InputError(f"the constraints differ in their number of rows: {found}")
+    rows = (constraints | {name: value[row] for name, value in varying.items()} for row in range(max(sizes, default=1)))
+    return [Request(**{name: value for name, value in row.items() if value not in (None, [])}) for row in rows]

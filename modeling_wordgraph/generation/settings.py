@@ -1,0 +1,83 @@
+"""Reads a `GenerationConfig`, and refuses by name what these models cannot honour."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from transformers import GenerationConfig
+
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.nn.sampling import Sampler
+
+DEFAULTS: dict[str, Any] = {
+    "do_sample": True,
+    "temperature": 1.0,
+    "keyword_cooling": 0.0,
+    "label_strength": 1.0,
+    "top_k": 0,
+    "top_p": 1.0,
+    "min_p": 0.0,
+    "num_return_sequences": 1,
+    "min_length": None,
+    "max_length": None,
+    "return_dict_in_generate": False,
+    "output_scores": False,
+    "final_round": None,
+}
+ALIASES = {"min_new_tokens": "min_length", "max_new_tokens": "max_length"}  # there is no prompt
+IGNORED = {"_from_model_config", "transformers_version", "use_cache", "pad_token_id", "bos_token_id", "eos_token_id"}
+# Values at which an option of transformers does nothing.
+NEUTRAL = {"num_beams": 1, "num_beam_groups": 1, "repetition_penalty": 1, "length_penalty": 1, "typical_p": 1}
+RANGES = {
+    "temperature": (0, math.inf),
+    "keyword_cooling": (0, 0.5),
+    "label_strength": (0, 100),
+    "top_k": (0, math.inf),
+    "top_p": (0, 1),
+    "min_p": (0, 1),
+    "num_return_sequences": (1, math.inf),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    sampler: Sampler
+    keyword_cooling: float
+    label_strength: float
+    count: int
+    min_length: Any  # one for all rows, or one for each
+    max_length: Any
+    return_dict: bool
+    output_scores: bool
+    final_round: bool | None  # None leaves it to the model's configuration
+
+
+def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings:
+    """Later configs override earlier ones, and `options` override them all."""
+    values = dict(DEFAULTS)
+    for layer in [*(vars(config) for config in configs if config is not None), options]:
+        for name, value in layer.items():
+            if value is None or name in IGNORED or name.startswith("_"):
+                continue
+            if name in DEFAULTS or name in ALIASES:
+                values[ALIASES.get(name, name)] = value
+            elif not hasattr(GenerationConfig(), name) or value != NEUTRAL.get(name, 0):
+                raise InputError(f"generate() does not support `{name}`")
+    for name, (low, high) in RANGES.items():
+        whole = isinstance(DEFAULTS[name], int)
+        if not isinstance(values[name], int if whole else int | float) or not low <= values[name] <= high:
+            bounds = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
+            raise InputError(f"{name} must be a {'whole ' * whole}number {bounds}, not {values[name]!r}")
+
+    temperature = min(values["temperature"], 1e6) if values["do_sample"] else 0.0
+    return Settings(
+        Sampler(temperature, values["top_k"], values["top_p"], values["min_p"]),
+        values["keyword_cooling"],
+        values["label_strength"],
+        values["num_return_sequences"],
+        values["min_length"],
+        values["max_length"],
+        values["return_dict_in_generate"],
+        values["output_scores"],
+        values["final_round"],
+    )

@@ -1,0 +1,1 @@
+"""What a model needs to go to the Hub, and to run from there without this package."""

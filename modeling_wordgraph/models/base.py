@@ -1,0 +1,205 @@
+"""The interface that all the models share: `generate`, `score` and the Hub."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import GenerationConfig, GenerationMixin, PreTrainedModel
+
+from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.generation.novelty import Novelty
+from modeling_wordgraph.generation.outputs import GeneratedSentences, LikelihoodOutput
+from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request, spread
+from modeling_wordgraph.generation.settings import Settings, read_settings
+from modeling_wordgraph.hub.pushing import PushMixin
+from modeling_wordgraph.hub.remote_code import save_code
+from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
+from modeling_wordgraph.models.encoding import UNSEEN, by_length, collate, encode
+from modeling_wordgraph.models.formats import renamed
+from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE
+from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
+
+
+class SentenceModel(PushMixin, PreTrainedModel, GenerationMixin):
+    """A generator of whole sentences. A subclass provides `forward`, `plan` and `decode`."""
+
+    config: SentenceConfig
+
+    @classmethod
+    def from_weights(cls, config: SentenceConfig, weights: dict[str, Tensor]) -> Self:
+        """Takes every tensor of the model, as this release or an earlier one saved them."""
+        with torch.device("meta"):
+            model = cls(config)
+        model.load_state_dict({name: tensor.clone() for name, tensor in renamed(weights).items()}, assign=True)
+        return model.eval()
+
+    @property
+    def constraints(self) -> set[str]:
+        """Those of `Request` that the model honours, apart from length."""
+        return set()
+
+    def set_statistics(self, statistics: Statistics) -> None:
+        """Takes what the model counts rather than learns from its training corpus."""
+
+    def plan(self, request: Request, tokenizer: WordGraphTokenizer | None) -> Any:
+        """Checks a request, and puts it in the form that `decode` reads."""
+        raise NotImplementedError
+
+    def decode(self, plans: list, settings: Settings) -> GeneratedSentences:
+        """Writes one sentence for each plan, all in one batch."""
+        raise NotImplementedError
+
+    def generate(self, inputs: Any = None, generation_config: GenerationConfig | None = None, **options: Any) -> Any:
+        """Returns token ids [rows, words] in reading order, padded with 0, or else `GeneratedSentences`.
+
+        It takes the options of `stream`.
+        """
+        if inputs is not None:
+            raise InputError("generate() takes no prompt; steer it with keywords=, root= or expand=")
+        output = GeneratedSentences.join(list(self.stream(generation_config, **options)))
+        wanted = {"return_dict_in_generate": options.get("return_dict_in_generate")}
+        return (
+            output
+            if read_settings(self.generation_config, generation_config, **wanted).return_dict
+            else output.sequences
+        )
+
+    def stream(
+        self,
+        generation_config: GenerationConfig | None = None,
+        *,
+        tokenizer: WordGraphTokenizer | None = None,
+        requests: Sequence[Request] | None = None,
+        unique: bool = False,
+        exclude: Iterable[Sentence | str] | None = None,
+        batch_size: int = 1000,
+        **options: Any,
+    ) -> Iterator[GeneratedSentences]:
+        """Yields `num_return_sequences` sentences for each request, a batch at a time.
+
+        `options` are fields of `GenerationConfig` or of `Request`. A constraint holds for every row,
+        or is a list with one value a row. Every request is checked before the first is decoded.
+        """
+        constraints = {name: options.pop(name) for name in REQUEST_FIELDS if name in options and "length" not in name}
+        settings = read_settings(self.generation_config, generation_config, **options)
+        if settings.final_round and not getattr(self.config, "final_round", False):
+            raise InputError("the model was trained without a final round")
+        lengths = {"min_length": settings.min_length, "max_length": settings.max_length}
+        if requests is None:
+            requests = spread(**constraints, **lengths)
+        elif constraints:
+            raise InputError("give constraints either inside `requests` or beside it, not both")
+        elif any(lengths.values()):
+            requests = [
+                replace(each, **{name: getattr(each, name) or length for name, length in lengths.items()})
+                for each in requests
+            ]
+        if not requests or batch_size < 1:
+            raise InputError("there is nothing to generate: no requests, or a batch_size below 1")
+        plans = []
+        for number, request in enumerate(requests, 1):
+            with located(request.place or (f"request {number}" if len(requests) > 1 else None)):
+                if unsupported := request.constraints - self.constraints:
+                    raise InputError(
+                        f"this {self.config.model_type} model does not support {', '.join(sorted(unsupported))}"
+                    )
+                plans.append(self.plan(request, tokenizer))
+        novelty = Novelty(tokenizer, unique, exclude or ()) if unique or exclude is not None else None
+        return self._batches((plan for plan in plans for _ in range(settings.count)), settings, batch_size, novelty)
+
+    def _batches(
+        self, plans: Iterator, settings: Settings, size: int, novelty: Novelty | None
+    ) -> Iterator[GeneratedSentences]:
+        def draw(batch: list) -> GeneratedSentences:
+            # Joining trims the padding, and copies the tensors so that they can be trained on.
+            return GeneratedSentences.join([self._without_training(self.decode, batch, settings)])
+
+        while batch := list(islice(plans, size)):
+            yield from novelty.fill(batch, draw) if novelty else [draw(batch)]
+
+    def _without_training(self, function: Any, *args: Any, **kwargs: Any) -> Any:
+        was_training = self.training
+        try:
+            if was_training:
+                self.eval()
+            with torch.inference_mode():
+                return function(*args, **kwargs)
+        finally:
+            if was_training:
+                self.train()
+
+    def sentences(self, output: GeneratedSentences, tokenizer: WordGraphTokenizer) -> list[Sentence]:
+        """Generated rows as `Sentence`s: spelled out, with names in place of ids."""
+        columns = {name: tensor.tolist() for name, tensor in output.items()}
+        tag_names, relation_names = self.config.tag_names, self.config.relation_names
+        sentences = []
+        for row, length in enumerate(output.sequences.count_nonzero(-1).tolist()):
+            tags = [tag_names[tag] for tag in columns["tags"][row][:length]] if "tags" in columns else None
+            sentence = tokenizer.sentence(columns["sequences"][row][:length], tags)
+            if "heads" in columns:
+                sentence.heads = columns["heads"][row][:length]
+                sentence.relations = [relation_names[relation] for relation in columns["relations"][row][:length]]
+            sentences.append(sentence)
+        return sentences
+
+    def score(
+        self, sentences: Sequence[Sentence], tokenizer: WordGraphTokenizer, batch_size: int = 64
+    ) -> list[dict[str, Any]]:
+        """The `log_probability` of each sentence with its syntax, and its `word_log_probabilities`, in nats.
+
+        A word outside the vocabulary scores as its tag's unknown word. A tag or relation that the
+        model has never seen makes the sentence impossible: its figures are `None`, and `reason` says why.
+        """
+        if self.config.uses_trees and not all(sentence.heads for sentence in sentences):
+            raise InputError("the model scores trees, and a sentence has no heads")
+        encoded = encode(sentences, tokenizer, self.config)
+        results: list[dict[str, Any]] = []
+        for sentence, tags, relations in zip(sentences, encoded["tags"], encoded["relations"], strict=True):
+            names = zip(getattr(sentence, self.config.tag_set) + sentence.relations, tags + relations, strict=False)
+            unseen = sorted({name for name, index in names if index == UNSEEN})
+            results.append({"text": sentence.text, "tokens": sentence.tokens, "log_probability": None})
+            results[-1] |= {"word_log_probabilities": None} | (
+                {"reason": f"never seen: {', '.join(unseen)}"} if unseen else {}
+            )
+        possible = np.flatnonzero(["reason" not in result for result in results])
+        for rows in by_length(possible, np.array([len(sentence.tokens) for sentence in sentences]), batch_size):
+            batch = collate({name: [column[row] for row in rows] for name, column in encoded.items()})
+            output = self._without_training(self, **{name: tensor.to(self.device) for name, tensor in batch.items()})
+            for row, total, words in zip(
+                rows, output.log_probability.tolist(), output.word_log_probabilities.tolist(), strict=True
+            ):
+                results[row] |= {
+                    "log_probability": total,
+                    "word_log_probabilities": words[: len(sentences[row].tokens)],
+                }
+        return results
+
+    def choose_pipeline(self, tokenizer: WordGraphTokenizer, asked: str | None = None) -> str:
+        """The spaCy pipeline that parses text for this model."""
+        return asked or self.config.spacy_pipeline or DEFAULT_PIPELINE
+
+    def known(self, input_ids: Tensor) -> Tensor:
+        """Keywords from outside the vocabulary have ids of their own, which a model reads as the unknown word."""
+        return input_ids.masked_fill(input_ids >= self.config.vocab_size, UNKNOWN)
+
+    @staticmethod
+    def likelihood(words: Tensor, rest: Tensor | float = 0.0) -> LikelihoodOutput:
+        """From the log-probability of each word, 0 at padding, and of whatever belongs to no word."""
+        total = words.sum(-1) + rest
+        return LikelihoodOutput(-total.mean(), total, words)
+
+    def _init_weights(self, module: nn.Module) -> None:
+        # PyTorch's own scales suit these small networks; transformers' 0.02 is meant for deep ones.
+        if hasattr(module, "reset_parameters"):
+            module.reset_parameters()  # type: ignore[operator]
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
+        """Saves the model's code too."""
+        auto_map = save_code({"AutoConfig": type(self.config), "AutoModel": type(self)}, save_directory)
+        self.config.auto_map = getattr(self.config, "auto_map", {}) | auto_map
+        super().save_pretrained(save_directory, *args, **kwargs)

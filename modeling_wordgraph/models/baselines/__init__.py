@@ -1,0 +1,1 @@
+"""The WordGraph paper's left-to-right baselines."""

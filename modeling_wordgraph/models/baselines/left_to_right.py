@@ -1,0 +1,82 @@
+"""What the baselines share: they write words from left to right, until they write the end."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from modeling_wordgraph.generation.outputs import GeneratedSentences, LikelihoodOutput
+from modeling_wordgraph.generation.request import Request
+from modeling_wordgraph.generation.settings import Settings
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.models.configuration import Statistics
+from modeling_wordgraph.nn.sampling import Sampler
+from modeling_wordgraph.nn.softmax import WordSoftmax
+from modeling_wordgraph.text.tokenizer import PAD, WordGraphTokenizer
+
+State = tuple[Tensor, ...]  # each with one row a sentence
+
+
+def run_lstm(lstm: torch.nn.LSTM, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+    """Runs a one-layer LSTM from a state whose rows come first, or from none."""
+    outputs, (hidden, cell) = lstm(inputs, (state[0][None], state[1][None]) if state else None)
+    return outputs, (hidden[0], cell[0])
+
+
+def taken(words: Tensor) -> Tensor:
+    """[rows, words + 1]: the steps at which a row chose a word or its end."""
+    return functional.pad(words != PAD, (1, 0), value=True)
+
+
+class LeftToRightModel(SentenceModel):
+    """A subclass provides `advance` and `output`. A sentence that reaches `max_length` is cut there."""
+
+    output: WordSoftmax
+
+    def advance(self, previous: Tensor, state: State = ()) -> tuple[Tensor, State]:
+        """Reads words [rows, steps], of which a sentence's first is PAD. Returns the hidden state after each."""
+        raise NotImplementedError
+
+    def set_statistics(self, statistics: Statistics) -> None:
+        self.output.set_statistics(statistics, has_end=True)
+
+    def step_scores(self, words: Tensor, temperature: float = 1.0) -> Tensor:
+        """[rows, words + 1]: the log-probability of each word and of the end, and 0 after that."""
+        hidden, _ = self.advance(functional.pad(words, (1, 0)))
+        targets = functional.pad(words, (0, 1))
+        scores = self.output.log_probability(hidden.flatten(0, 1), targets.flatten(), temperature).view_as(targets)
+        return scores * taken(words)
+
+    def forward(self, input_ids: Tensor, **unused: Tensor) -> LikelihoodOutput:
+        scores = self.step_scores(self.known(input_ids))
+        ends = scores.gather(1, (input_ids != PAD).sum(1, keepdim=True))[:, 0]
+        return self.likelihood(scores[:, :-1] * (input_ids != PAD), ends)
+
+    def plan(self, request: Request, tokenizer: WordGraphTokenizer | None) -> tuple[int, int]:
+        return request.lengths(usual_limit=self.config.longest)
+
+    def decode(self, plans: list[tuple[int, int]], settings: Settings) -> GeneratedSentences:
+        shortest, longest = torch.tensor(plans, device=self.device).T
+        words = self.complete(shortest.new_zeros(len(plans), int(longest.max())), settings.sampler, shortest, longest)
+        return GeneratedSentences(words, scores=self(words).word_log_probabilities if settings.output_scores else None)
+
+    @torch.no_grad()
+    def complete(
+        self, prefixes: Tensor, sampler: Sampler, shortest: Tensor | None = None, longest: Tensor | None = None
+    ) -> Tensor:
+        """Writes on from each row's prefix, which may be empty, in at most the width of `prefixes`."""
+        words = functional.pad(prefixes, (1, 0))
+        rows = torch.arange(len(words), device=words.device)
+        state: State = ()
+        for place in range(prefixes.shape[1]):
+            hidden, state = self.advance(words[rows, place, None], state)
+            free = words[rows, place + 1] == PAD
+            if len(drawing := rows[free]):
+                may_end = torch.full_like(drawing, place) >= (1 if shortest is None else shortest[drawing])
+                words[drawing, place + 1] = self.output.sample(hidden[free, 0], sampler, may_end)
+            live = words[rows, place + 1] != PAD
+            if longest is not None:
+                live &= longest[rows] > place + 1
+            rows, state = rows[live], tuple(tensor[live] for tensor in state)
+            if not len(rows):
+                break
+        return words[:, 1:]

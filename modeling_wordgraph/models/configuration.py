@@ -1,0 +1,69 @@
+"""What every model's configuration holds."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from torch import Tensor
+from transformers import PreTrainedConfig
+
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.hub.pushing import PushMixin
+from modeling_wordgraph.models.formats import FORMAT_VERSION
+
+
+@dataclass(kw_only=True)
+class Statistics:
+    """What a new model takes from its training corpus by counting."""
+
+    entries: Tensor  # tag * vocabulary size + word, ascending; each tag has the unknown word too
+    entry_counts: Tensor
+    length_counts: Tensor  # sentences of each length, from 0 to the longest
+    roles: Tensor  # [side, relation, tag]: whether the three occur together
+    word_classes: Tensor  # [words, 2], from `text.word_classes`
+    openings: Tensor  # [patterns, words]: the entries that sentences start with, or 0 past their end
+    opening_counts: Tensor
+
+
+class SentenceConfig(PushMixin, PreTrainedConfig):
+    """A corpus fills in everything here but `format_version` and `tag_set`.
+
+    `tags` and `relations` in a model's input and output index `tag_names` and `relation_names`.
+    """
+
+    uses_tags: ClassVar[bool] = False
+    uses_trees: ClassVar[bool] = False
+
+    format_version: int = FORMAT_VERSION
+    tag_set: str = "upos"
+    vocab_size: int = 3
+    longest: int = 1
+    tag_names: list[str] = field(default_factory=list)
+    tag_sizes: list[int] = field(default_factory=lambda: [2])
+    relation_names: list[str] = field(default_factory=list)
+    label_names: list[str] = field(default_factory=list)
+    spacy_pipeline: str | None = None  # the name of the one that parsed the corpus, if it was raw text
+    vocabulary_digest: str | None = None  # ties the model to its tokenizer
+    pad_token_id: int = 0
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise InputError(
+                f"the model has format version {self.format_version}, and this release reads up to "
+                f"{FORMAT_VERSION}; upgrade modeling-wordgraph"
+            )
+        self.require("tag_set", "upos", "xpos")
+        super().__post_init__(**kwargs)
+
+    def require(self, name: str, *choices: str) -> None:
+        if getattr(self, name) not in choices:
+            raise InputError(f"{name} must be {' or '.join(choices)}, not {getattr(self, name)!r}")
+
+    @property
+    def opening_length(self) -> int:
+        """How many first words of each training sentence the model keeps."""
+        return 0
+
+    def fit(self, statistics: Statistics) -> None:
+        """Sets the sizes that depend on the corpus."""
+        self.longest = len(statistics.length_counts) - 1
+        self.tag_sizes = (statistics.entries // self.vocab_size).bincount().tolist()

@@ -1,0 +1,15 @@
+"""The versions of the saved format, and how an earlier one becomes the current one."""
+
+import re
+
+from torch import Tensor
+
+FORMAT_VERSION = 1
+# Format 1's names for parts of a model. No later format uses them, so weights of any format can be renamed.
+RENAMED: dict[str, str] = {}
+
+
+def renamed(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    for old, new in RENAMED.items():
+        weights = {re.sub(old, new, name): tensor for name, tensor in weights.items()}
+    return weights

@@ -1,0 +1,1 @@
+"""WordGraph. Read modeling.py, causal.py and decoder.py to follow the default model."""

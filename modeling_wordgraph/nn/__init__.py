@@ -1,0 +1,1 @@
+"""Layers, word heads and sampling that several models share."""

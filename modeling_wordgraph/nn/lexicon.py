@@ -1,0 +1,130 @@
+"""A softmax over words, factored by tag."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from modeling_wordgraph.nn.layers import Table
+from modeling_wordgraph.nn.linear import linear
+from modeling_wordgraph.nn.sampling import Sampler, pick
+from modeling_wordgraph.text.tokenizer import UNKNOWN
+
+EMBEDDING_STD = 0.05
+MANY_ROWS = 64  # in a batch; from here on, the common tags' products go to oneDNN
+
+
+class Lexicon(nn.Module):
+    """p(word | tag) = softmax(query . embedding[word] + bias[tag, word]), over the words that had the tag.
+
+    Entries are (tag, word) pairs sorted by tag, so a tag's words are one slice, and a row pays only
+    for its own tag's slice. Each slice starts with the unknown word, which takes the probability of
+    unseen words in a likelihood and is never drawn.
+    """
+
+    entries: Tensor  # tag * vocabulary size + word, ascending
+    counts: Tensor  # how often the corpus has each entry
+
+    def __init__(self, vocab_size: int, tag_sizes: Sequence[int], size: int) -> None:
+        super().__init__()
+        self.vocab_size, self.tag_sizes = vocab_size, list(tag_sizes)
+        self.embedding = Table(vocab_size, size, EMBEDDING_STD)
+        self.bias = nn.Parameter(torch.zeros(sum(tag_sizes)))
+        self.register_buffer("entries", torch.zeros(sum(tag_sizes), dtype=torch.long))
+        self.register_buffer("counts", torch.zeros(sum(tag_sizes), dtype=torch.long))
+
+    @torch.no_grad()
+    def set_statistics(self, entries: Tensor, counts: Tensor) -> None:
+        """Takes a corpus's entries, and starts as its unigram distribution."""
+        self.entries.copy_(entries)
+        self.counts.copy_(counts)
+        self.bias.copy_(counts.log1p())
+
+    def find(self, words: Tensor, tags: Tensor) -> Tensor:
+        """The entry of each word under its tag, or else that tag's entry for the unknown word."""
+        keys = tags * self.vocab_size + words
+        found = torch.searchsorted(self.entries, keys).clamp_max(len(self.entries) - 1)
+        return torch.where(self.entries[found] == keys, found, self._starts(tags))
+
+    def tag_counts(self, words: Tensor) -> Tensor:  # [...] -> [..., tags]
+        """How often each word had each tag. The unknown word is like the words that were seen once."""
+        tags = torch.arange(len(self.tag_sizes), device=words.device)
+        once = torch.zeros_like(tags).index_add_(0, self.entries // self.vocab_size, (self.counts == 1).long())
+        counts = self.counts[self.find(words[..., None], tags)]
+        return torch.where(counts.any(-1, keepdim=True), counts, once + (once.sum() == 0))
+
+    def table(self, entries: Tensor) -> Tensor:
+        """The output vector of each entry."""
+        return self.embedding.weight.index_select(0, entries % self.vocab_size)
+
+    def log_probability(self, queries: Tensor, words: Tensor, tags: Tensor) -> Tensor:  # -> [rows]
+        entries, table = self.find(words, tags), self.table(self.entries)
+        if queries.is_cuda:
+            return pick(self.dense_logits(queries, tags, table), entries)
+        order, groups = _by_tag(tags, queries, entries - self._starts(tags))
+        weights, biases = table.split(self.tag_sizes), self.bias.split(self.tag_sizes)
+        scores = [pick(linear(group, weights[tag], biases[tag]), places) for tag, group, places in groups]
+        return torch.cat(scores).index_select(0, order.argsort())
+
+    def dense_logits(self, queries: Tensor, tags: Tensor, table: Tensor) -> Tensor:
+        """Every entry at once, masked by tag. A GPU would rather do this than report how rows divide."""
+        other_tag = self.entries // self.vocab_size != tags[:, None]
+        return linear(queries, table, self.bias).masked_fill(other_tag, -torch.inf)
+
+    def _starts(self, tags: Tensor) -> Tensor:
+        return torch.searchsorted(self.entries, tags * self.vocab_size)
+
+
+class WordSampler:
+    """Draws words for one batch. A tag's output vectors are looked up once, when it first comes up.
+
+    The temperature divides the queries and the biases, which are far fewer than the logits.
+    """
+
+    def __init__(self, lexicon: Lexicon, sampler: Sampler) -> None:
+        self.lexicon, self.sampler = lexicon, sampler
+        folded = max(sampler.temperature, 0.1)  # any less could overflow half precision, and is left to `rest`
+        self.scale, self.rest = 1 / folded, replace(sampler, temperature=sampler.temperature / folded)
+        self.bounds = [0, *accumulate(lexicon.tag_sizes)]
+        self.known: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
+
+    def __call__(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
+        """A word for each row. `sharpness` [rows, 1] multiplies each row's logits."""
+        if queries.is_cuda:
+            return self.draw_densely(queries, tags, sharpness)
+        order, groups = _by_tag(tags, queries * self.scale, *(() if sharpness is None else (sharpness,)))
+        drawn = []
+        for tag, group, *sharper in groups:
+            words, weight, bias = self._known(tag, len(tags))
+            drawn.append(words.take(self.rest(linear(group, weight, bias), *sharper)))
+        return torch.empty_like(tags).put_(order, torch.cat(drawn))
+
+    def draw_densely(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
+        words, table = self._everything
+        logits = self.lexicon.dense_logits(queries, tags, table).masked_fill(words == UNKNOWN, -torch.inf)
+        return words.take(self.sampler(logits, sharpness))
+
+    @cached_property
+    def _everything(self) -> tuple[Tensor, Tensor]:
+        return self.lexicon.entries % self.lexicon.vocab_size, self.lexicon.table(self.lexicon.entries)
+
+    def _known(self, tag: int, rows: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The words, vectors and biases of a tag, without its unknown word."""
+        if tag not in self.known:
+            lexicon, span = self.lexicon, slice(self.bounds[tag] + 1, self.bounds[tag + 1])
+            table = lexicon.table(entries := lexicon.entries[span])
+            if rows >= MANY_ROWS:
+                table = table.T.contiguous().T  # a layout that oneDNN need not copy at each step
+            self.known[tag] = entries % lexicon.vocab_size, table, lexicon.bias[span] * self.scale
+        return self.known[tag]
+
+
+def _by_tag(tags: Tensor, *columns: Tensor) -> tuple[Tensor, Iterator[tuple[Any, ...]]]:
+    """The order that sorts rows by tag, and each tag that occurs with its rows of every column."""
+    counts = {tag: count for tag, count in enumerate(tags.bincount().tolist()) if count}
+    order, sizes = tags.argsort(), list(counts.values())
+    return order, zip(counts, *(column.index_select(0, order).split(sizes) for column in columns), strict=True)

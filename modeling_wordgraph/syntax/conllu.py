@@ -1,0 +1,106 @@
+"""Parses and writes CoNLL-U.
+
+The `conllu` package splits a word that holds two spaces and cannot name the line of a fault, so it
+serves in the tests, as a second opinion.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.syntax.sentence import EMPTY, MAX_WORDS, Multiword, Sentence
+from modeling_wordgraph.syntax.trees import check_tree
+
+LABEL = re.compile(r"#\s*(?:label|sentiment)\s*=(.*)")
+RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
+EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+NO_SPACE = "SpaceAfter=No"
+NUMBERS = [str(number) for number in range(MAX_WORDS + 2)]
+
+
+def parse_conllu(lines: Iterable[str], source: str, need_trees: bool = False) -> Iterator[Sentence]:
+    """Yields checked sentences. Empty nodes belong to the enhanced graph, and are passed over."""
+    rows: list[list[str]] = []
+    ranges: list[tuple[Multiword, str]] = []
+    label, start = "", 0
+    for number, line in enumerate(lines, 1):
+        row = line.split("\t")
+        if len(row) == 10 and row[0] == NUMBERS[len(rows) + 1] and row[1].strip() and len(rows) < MAX_WORDS:
+            start = start if rows or ranges else number
+            rows.append(row)
+        elif not line.strip():
+            if rows or ranges:
+                with located(f"{source}:{start}"):
+                    yield _sentence(rows, ranges, label, need_trees)
+                rows, ranges, label = [], [], ""
+        elif line.startswith("#"):
+            if match := LABEL.match(line):
+                label = match[1].strip()
+        elif len(row) == 10 and (match := RANGE.fullmatch(row[0])) and row[1].strip():
+            start = start if rows or ranges else number
+            ranges.append(({"start": int(match[1]) - 1, "end": int(match[2]), "form": row[1]}, row[9]))
+        elif len(row) != 10 or not EMPTY_NODE.fullmatch(row[0]):
+            raise InputError(f"{source}:{number}: {_fault(row, len(rows) + 1)}")
+    if rows or ranges:
+        with located(f"{source}:{start}"):
+            yield _sentence(rows, ranges, label, need_trees)
+
+
+def _fault(row: list[str], expected: int) -> str:
+    if len(row) != 10:
+        return f"expected 10 columns separated by tabs, found {len(row)}"
+    if not row[1].strip():
+        return "the word is empty"
+    if row[0] == NUMBERS[expected]:
+        return f"the sentence is longer than {MAX_WORDS} words"
+    return f"expected word {expected}, found {row[0][:20]!r}" + "; is a blank line missing?" * (row[0] == "1")
+
+
+def _cells(column: tuple[str, ...]) -> list[str]:
+    cells = list(map(str.strip, column))
+    return cells if all(cells) else [cell or EMPTY for cell in cells]
+
+
+def _sentence(rows: list[list[str]], ranges: list[tuple[Multiword, str]], label: str, need_trees: bool) -> Sentence:
+    end = 0
+    for multiword, _ in ranges:
+        if not end <= multiword["start"] < multiword["end"] - 1 < len(rows):
+            raise InputError(f"the range {multiword['start'] + 1}-{multiword['end']} does not fit the sentence")
+        end = multiword["end"]
+    _, *columns, _, misc = zip(*rows, strict=True)
+    tokens, lemmas, upos, xpos, feats, heads, relations = map(_cells, columns)
+    sentence = Sentence(tokens, lemmas, upos, xpos, feats, [NO_SPACE not in cell for cell in misc], label=label)
+    for multiword, cell in ranges:
+        inside = [False] * (multiword["end"] - multiword["start"] - 1)
+        sentence.spaces[multiword["start"] : multiword["end"]] = [*inside, NO_SPACE not in cell]
+        sentence.multiwords.append(multiword)
+    if heads.count(EMPTY) == len(heads):
+        if need_trees:
+            raise InputError("the sentence has no heads, and trees are needed; `wordgraph prepare` parses text")
+        return sentence
+    try:
+        sentence.heads, sentence.relations = list(map(int, heads)), relations
+    except ValueError:
+        word = next(word for word, head in enumerate(heads) if not head.isdecimal() or len(head) > 9)
+        raise InputError(f"word {word + 1} has head {heads[word][:20]!r}, which is not a word number") from None
+    check_tree(sentence.heads)
+    return sentence
+
+
+def format_conllu(sentence: Sentence, identifier: int) -> str:
+    """One sentence's block, with the blank line that ends it."""
+    blank = [EMPTY] * len(sentence.tokens)
+    misc = [EMPTY if space else NO_SPACE for space in sentence.spaces]
+    heads = [NUMBERS[head] for head in sentence.heads] or blank
+    ranges = {}
+    for multiword in sentence.multiwords:
+        start, end = multiword["start"], multiword["end"]
+        ranges[start] = "\t".join([f"{start + 1}-{end}", multiword["form"], *[EMPTY] * 7, misc[end - 1]])
+        misc[start:end] = blank[start:end]  # the spacing is the whole token's
+    columns = (sentence.tokens, sentence.lemmas, sentence.upos, sentence.xpos, sentence.feats, heads)
+    rows = zip(NUMBERS[1 : len(blank) + 1], *columns, sentence.relations or blank, blank, misc, strict=True)
+    lines = list(map("\t".join, rows))
+    for start, line in ranges.items():
+        lines[start] = f"{line}\n{lines[start]}"
+    label = f"# label = {sentence.label}\n" if sentence.label else ""
+    return f"# sent_id = {identifier}\n{label}# text = {sentence.text}\n" + "\n".join(lines) + "\n\n"

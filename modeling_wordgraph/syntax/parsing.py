@@ -1,0 +1,50 @@
+"""From text to `Sentence`s, through a spaCy pipeline."""
+
+from functools import cache
+from typing import Any
+
+from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
+
+DEFAULT_PIPELINE = "en_core_web_sm"
+
+
+@cache
+def load_pipeline(name: str) -> Any:
+    try:
+        import spacy
+    except ImportError:
+        raise InputError("parsing text needs spaCy: pip install spacy") from None
+    try:
+        return spacy.load(name, exclude=["ner"])
+    except OSError:
+        raise InputError(f"the spaCy pipeline {name} is not installed: python -m spacy download {name}") from None
+
+
+def to_sentence(span: Any, label: str = "") -> Sentence:
+    """Takes one parsed sentence that has no whitespace tokens. Without a parser, it has no tree."""
+    sentence = Sentence(
+        [token.text for token in span],
+        [token.lemma_ or EMPTY for token in span],
+        [token.pos_ or EMPTY for token in span],
+        [token.tag_ or EMPTY for token in span],
+        [str(token.morph) or EMPTY for token in span],
+        [bool(token.whitespace_) for token in span[:-1]] + [True],
+        label=label,
+    )
+    if span[0].dep:
+        start = span[0].i
+        sentence.heads = [0 if token.head.i == token.i else token.head.i - start + 1 for token in span]
+        sentence.relations = [token.dep_ for token in span]
+    return sentence
+
+
+def parse_sentence(text: str, pipeline: str = DEFAULT_PIPELINE) -> Sentence:
+    """Parses `text` as a single sentence, whatever punctuation it holds."""
+    nlp = load_pipeline(pipeline)
+    document = nlp.make_doc(" ".join(text.split()))
+    if not len(document):
+        raise InputError("the sentence is empty")
+    for token in document:
+        token.is_sent_start = token.i == 0
+    return to_sentence(nlp(document))

@@ -1,0 +1,114 @@
+"""An encoded treebank, and the order in which training sees it."""
+
+import copy
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from datasets import Dataset, Features
+from datasets.fingerprint import Hasher
+from torch import Tensor
+
+from modeling_wordgraph.corpus.treebank import sentences_in
+from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
+from modeling_wordgraph.models.encoding import UNSEEN, WORD_COLUMNS, by_length, encode, pad
+from modeling_wordgraph.models.wordgraph.graph import sides_of
+from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN, WordGraphTokenizer
+
+Batch = dict[str, Tensor]
+
+# A sentence is one list, in which each word has its `WORD_COLUMNS` in turn: a batch is then one lookup.
+SCHEMA = pa.schema({"words": pa.list_(pa.int32()), "label": pa.int32()})
+
+
+class Examples:
+    """The sentences of a treebank as ids, memory-mapped. Only their lengths are held in memory.
+
+    `rows` leaves out any sentence with a tag or a relation that the model has no id for.
+    """
+
+    def __init__(self, treebank: Dataset, tokenizer: WordGraphTokenizer, config: SentenceConfig) -> None:
+        def as_ids(table: pa.Table) -> pa.Table:
+            rows = encode(sentences_in(table), tokenizer, config)
+            words = np.stack([np.fromiter(chain.from_iterable(rows[column]), np.int32) for column in WORD_COLUMNS], 1)
+            offsets = np.cumsum([0, *map(len, rows["input_ids"])], dtype=np.int32) * len(WORD_COLUMNS)
+            return pa.table([pa.ListArray.from_arrays(offsets, words.ravel()), rows["label_ids"]], schema=SCHEMA)
+
+        names = (config.tag_names, config.relation_names, config.label_names, config.uses_tags, config.uses_trees)
+        key = Hasher.hash(repr((treebank._fingerprint, tokenizer.tokens, tokenizer.readings, config.tag_set, names)))
+        self.table = (
+            treebank.with_format("arrow")
+            .map(
+                as_ids,
+                batched=True,
+                remove_columns=treebank.column_names,
+                features=Features.from_arrow_schema(SCHEMA),
+                new_fingerprint=key,
+            )
+            .data
+        )
+
+        content, lengths, usable = hashlib.sha256(), [], []
+        for chunk in self.table.to_batches():
+            values = chunk["words"].flatten().to_numpy()
+            lengths.append(pc.list_value_length(chunk["words"]).to_numpy() // len(WORD_COLUMNS))
+            usable.append(np.minimum.reduceat(values, chunk["words"].offsets.to_numpy()[:-1]) != UNSEEN)
+            content.update(values.tobytes() + lengths[-1].tobytes() + chunk["label"].to_numpy().tobytes())
+        self.digest = content.hexdigest()
+        self.lengths, self.rows = np.concatenate(lengths), np.flatnonzero(np.concatenate(usable))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: np.ndarray) -> Batch:
+        table = self.table.fast_gather(rows).combine_chunks()
+        words = table["words"].chunk(0).flatten().to_numpy().reshape(-1, len(WORD_COLUMNS))
+        batch = {column: pad(words[:, index], self.lengths[rows]) for index, column in enumerate(WORD_COLUMNS)}
+        return batch | {"label_ids": torch.tensor(table["label"].to_numpy(), dtype=torch.long)}
+
+    def within(self, longest: int) -> "Examples":
+        subset = copy.copy(self)
+        subset.rows = self.rows[self.lengths[self.rows] <= longest]
+        return subset
+
+    def epoch(self, batch_size: int, seed: tuple[int, ...]) -> list[np.ndarray]:
+        """The rows of each batch. Every sentence comes once, in an order that depends on `seed` alone."""
+        random = np.random.default_rng(seed)
+        batches = list(by_length(random.permutation(self.rows), self.lengths, batch_size))
+        return [batches[index] for index in random.permutation(len(batches))]
+
+    def batches(self, batch_size: int = 256, device: torch.device | str = "cpu") -> Iterator[Batch]:
+        """Every sentence once, longest first."""
+        for rows in by_length(self.rows, self.lengths, batch_size):
+            yield {name: tensor.to(device) for name, tensor in self[rows].items()}
+
+    def statistics(self, config: SentenceConfig, word_classes: Tensor) -> Statistics:
+        tags, relations = max(len(config.tag_names), 1), max(len(config.relation_names), 1)
+        counts = torch.zeros(tags * config.vocab_size, dtype=torch.long)
+        roles = torch.zeros(3, relations, tags, dtype=torch.bool)
+        openings: Counter[tuple[int, ...]] = Counter()
+        for batch in self.batches(2048):
+            real, keys = batch["input_ids"] != PAD, batch["tags"] * config.vocab_size + batch["input_ids"]
+            counts.index_add_(0, keys.flatten(), real.flatten().long())
+            roles[sides_of(batch["heads"])[real], batch["relations"][real], batch["tags"][real]] = True
+            if size := config.opening_length:
+                first = torch.nn.functional.pad(batch["input_ids"], (0, size))[:, :size]
+                starts = torch.nn.functional.pad(keys, (0, size))[:, :size]
+                openings.update(map(tuple, starts[(first != UNKNOWN).all(1)].tolist()))
+        entries = ((counts > 0) | (torch.arange(len(counts)) % config.vocab_size == UNKNOWN)).nonzero()[:, 0]
+        patterns = torch.tensor(list(openings), dtype=torch.long).view(len(openings), config.opening_length)
+        length_counts = torch.from_numpy(np.bincount(self.lengths[self.rows]))
+        return Statistics(
+            entries=entries,
+            entry_counts=counts[entries],
+            length_counts=length_counts,
+            roles=roles,
+            word_classes=word_classes,
+            openings=patterns,
+            opening_counts=torch.tensor(list(openings.values())),
+        )
