@@ -75,7 +75,7 @@ def generate(
     if exclude:
         from modeling_wordgraph.corpus.reading import Corpus, ReadOptions
 
-        corpus = Corpus(*exclude, options=ReadOptions(encoding, spacy))
+        corpus = Corpus(*exclude, options=ReadOptions(encoding=encoding, spacy=spacy))
         excluded, inputs = corpus.texts(), inputs + corpus.files
 
     torch.seed() if seed is None else torch.manual_seed(seed)

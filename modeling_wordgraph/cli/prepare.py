@@ -30,7 +30,13 @@ def prepare(
     from modeling_wordgraph.corpus.preparation import Report, select
     from modeling_wordgraph.corpus.reading import Corpus, ReadOptions
 
-    corpus, report = Corpus(*sources, options=ReadOptions(encoding, spacy, text_column, label_column)), Report()
+    corpus, report = (
+        Corpus(
+            *sources,
+            options=ReadOptions(encoding=encoding, spacy=spacy, text_column=text_column, label_column=label_column),
+        ),
+        Report(),
+    )
     with results(output, corpus.files, overwrite) as file:
         sentences = select(corpus.sentences(report, workers), report, min_length, max_length, unique)
         for number, sentence in enumerate(tqdm(sentences, "Parsing", unit=" sentences", disable=None), 1):

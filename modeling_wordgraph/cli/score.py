@@ -27,7 +27,7 @@ def score(
     from modeling_wordgraph.corpus.reading import Corpus, ReadOptions
 
     scorer, tokenizer = load(model, device)
-    corpus = Corpus(treebank, options=ReadOptions(encoding, spacy, need_trees=scorer.config.uses_trees))
+    corpus = Corpus(treebank, options=ReadOptions(encoding=encoding, spacy=spacy, need_trees=scorer.config.uses_trees))
     with results(output, corpus.files, overwrite) as file:
         sentences = corpus.sentences()
         if not (chunk := list(islice(sentences, CHUNK))):

@@ -7,12 +7,14 @@ from typing import Annotated
 
 from typer import Option
 
-from modeling_wordgraph.cli.running import Encoding, LabelColumn, Overwrite, Spacy, TextColumn
-from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE
+from modeling_wordgraph.cli.reading import with_reading_flags
+from modeling_wordgraph.cli.running import Overwrite
+from modeling_wordgraph.corpus.options import ReadOptions
 
 Precision = StrEnum("Precision", ["no", "bf16", "fp16"])
 
 
+@with_reading_flags
 def train(
     train: Annotated[str, Option(help="A treebank, raw text, a folder of either, or a Hub dataset id.")],
     output: Annotated[Path, Option(help="The folder for the model.")],
@@ -28,14 +30,11 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Continue the run in the output folder.")] = False,
     overwrite: Overwrite = False,
     report_to: Annotated[list[str] | None, Option(help="An Accelerate tracker, such as tensorboard.")] = None,
-    spacy: Spacy = DEFAULT_PIPELINE,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = "utf-8",
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Train a model. The output folder ends up a complete Hub repository."""
     from modeling_wordgraph import training
-    from modeling_wordgraph.corpus.reading import ReadOptions
 
     limits = {"epochs": epochs, "max_steps": max_steps, "batch_size": batch_size, "accumulation": accumulation}
     results = training.train(
@@ -47,7 +46,7 @@ def train(
         seed=seed,
         resume=resume,
         overwrite=overwrite,
-        reading=ReadOptions(encoding, spacy, text_column, label_column),
+        reading=reading,
         mixed_precision=mixed_precision and mixed_precision.value,
         report_to=report_to or (),
     )

@@ -1,7 +1,6 @@
 """Any corpus as a stream of sentences. Treebanks are read, and raw text is parsed on the way."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -10,20 +9,12 @@ from datasets import Dataset
 from modeling_wordgraph.corpus.documents import read_documents, rough_sentences
 from modeling_wordgraph.corpus.files import file_kind, read_conllu
 from modeling_wordgraph.corpus.hub_datasets import fetch, has_trees, named_rows, read_trees
+from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.corpus.preparation import Report, parse
 from modeling_wordgraph.corpus.sources import TREEBANK_KINDS, HubDataset, digest, resolve
 from modeling_wordgraph.corpus.tables import Columns, Document, documents_in
 from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE, load_pipeline
 from modeling_wordgraph.syntax.sentence import Sentence
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    encoding: str = "utf-8"
-    spacy: str = DEFAULT_PIPELINE
-    text_column: str | None = None
-    label_column: str | None = None
-    need_trees: bool = False
 
 
 class Corpus:
@@ -39,15 +30,16 @@ class Corpus:
         return [part for part in self.parts if isinstance(part, Path)]
 
     @property
-    def has_raw_text(self) -> bool:
-        return not all(map(_is_treebank, self.parts))
+    def pipeline(self) -> str | None:
+        """The name of the spaCy pipeline that parses the raw text, if there is any."""
+        return None if all(map(_is_treebank, self.parts)) else self.options.spacy or DEFAULT_PIPELINE
 
     def fingerprint(self) -> str:
         """Changes whenever the sentences could: with the content, the options or the parser."""
         content = [
             (file_kind(part), digest(part)) if isinstance(part, Path) else part._fingerprint for part in self.parts
         ]
-        parser = load_pipeline(self.options.spacy).meta if self.has_raw_text else None
+        parser = load_pipeline(self.pipeline).meta if self.pipeline else None
         return repr((content, self.options, parser))
 
     def sentences(self, report: Report | None = None, workers: int | None = None) -> Iterator[Sentence]:
@@ -56,7 +48,7 @@ class Corpus:
                 yield from chain.from_iterable(map(self._trees, parts))
             else:
                 documents = chain.from_iterable(map(self._documents, parts))
-                yield from parse(documents, self.options.spacy, report or Report(), workers)
+                yield from parse(documents, self.options.spacy or DEFAULT_PIPELINE, report or Report(), workers)
 
     def texts(self) -> Iterator[Sentence | str]:
         """The sentences, for comparing with others. Raw text is only cut at sentence ends, and needs no parser."""

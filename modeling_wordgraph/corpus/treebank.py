@@ -50,7 +50,7 @@ def load_treebank(corpus: Corpus) -> Dataset:
             _write(tqdm(sentences, "Reading", unit=" sentences", leave=False, delay=1, disable=None), scratch)
             if not report.kept:
                 raise InputError(f"{corpus.name}: there are no sentences")
-        if corpus.has_raw_text:
+        if corpus.pipeline:
             logger.info("%s: %s", corpus.name, report)
     return Dataset.from_file(str(path))
 
