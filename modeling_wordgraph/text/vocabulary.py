@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.alternations import MIN_COUNT, learn_alternations
+from modeling_wordgraph.text.identifiers import identifier_places
 from modeling_wordgraph.text.orthography import Contractions, Gaps, gaps, learn_spacing
 from modeling_wordgraph.text.spelling import first_word
-from modeling_wordgraph.text.tokenizer import SPECIAL_TOKENS, WordGraphTokenizer
+from modeling_wordgraph.text.tokenizer import SPECIAL_TOKENS, UNKNOWN, WordGraphTokenizer
 
 Word = tuple[str, str]  # the form in lower case, and a tag
 
@@ -79,11 +80,18 @@ class Census:
 
 
 def learn_vocabulary(
-    read: Callable[[], Iterable[Sentence]], tag_set: str = "upos", max_words: int = 50_000
+    read: Callable[[], Iterable[Sentence]],
+    tag_set: str = "upos",
+    max_words: int = 50_000,
+    keep_identifiers: bool = False,
 ) -> Vocabulary:
     """Keeps the `max_words` most frequent words, and at least one for each tag. `read` starts a pass over the text."""
-    census = Census(read(), tag_set)
-    contractions, blockers = census.contractions.learn(read(), tag_set)
+
+    def sentences() -> Iterable[Sentence]:
+        return read() if keep_identifiers else map(_without_identifiers, read())
+
+    census = Census(sentences(), tag_set)
+    contractions, blockers = census.contractions.learn(sentences(), tag_set)
     ids = {token: index for index, token in enumerate(SPECIAL_TOKENS)}
     readings, tags, frequency = [], set(), Counter[str]()
     for word, form in sorted(census.usual_forms().items(), key=lambda item: -census.forms[item[0]].total()):
@@ -101,3 +109,11 @@ def learn_vocabulary(
     content = {"tokens": list(ids), "tag_set": tag_set, "readings": readings, "spelling": asdict(spelling)}
     tokenizer = WordGraphTokenizer(vocabulary=content)
     return Vocabulary(tokenizer, sorted(tags), sorted(census.relations), sorted(census.labels - {""}))
+
+
+def _without_identifiers(sentence: Sentence) -> Sentence:
+    if not (places := identifier_places(sentence)):
+        return sentence
+    tokens = [SPECIAL_TOKENS[UNKNOWN] if place in places else word for place, word in enumerate(sentence.tokens)]
+    multiwords = [each for each in sentence.multiwords if places.isdisjoint(range(each["start"], each["end"]))]
+    return replace(sentence, tokens=tokens, multiwords=multiwords)
