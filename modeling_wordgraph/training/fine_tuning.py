@@ -9,6 +9,7 @@ from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
 from modeling_wordgraph.nn.lexicon import Lexicon
+from modeling_wordgraph.text.merging import merge_tokenizers
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 from modeling_wordgraph.text.vocabulary import Vocabulary
 from modeling_wordgraph.training.recipe import Recipe
@@ -36,14 +37,8 @@ def widened(new: Vocabulary, parent: SentenceModel, tokenizer: WordGraphTokenize
     def union(old: list[str], added: list[str]) -> list[str]:
         return list(dict.fromkeys(old + added))
 
-    old, content = tokenizer.vocabulary, new.tokenizer.vocabulary
-    tokens = union(old["tokens"][: parent.config.vocab_size], content["tokens"])
-    ids = {token: index for index, token in enumerate(tokens)}
-    readings = [[ids[content["tokens"][index]], *columns] for index, *columns in content["readings"]]
-    spelling = content["spelling"]
-    spelling |= {side: old["spelling"][side] | spelling[side] for side in ("glue_after", "glue_before")}
     return Vocabulary(
-        WordGraphTokenizer(vocabulary=content | {"tokens": tokens, "readings": readings + old["readings"]}),
+        merge_tokenizers(tokenizer, new.tokenizer, parent.config.vocab_size),
         union(parent.config.tag_names, new.tag_names),
         union(parent.config.relation_names, new.relation_names),
         union(parent.config.label_names, new.label_names),
