@@ -4,21 +4,22 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import fields
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import torch
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import HFValidationError
+from huggingface_hub import hf_hub_download, resolve_revision
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 from transformers import GenerationConfig, PreTrainedConfig
 
 from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.hub.failures import hub_failures
 from modeling_wordgraph.hub.remote_code import is_code_file
 from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.registry import MODELS
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
@@ -61,61 +62,72 @@ def load(name: str | Path = DEFAULT_MODEL, device: str = "cpu") -> tuple[Sentenc
     It reads four files, as data. `from_pretrained` would also obey keys of a configuration that name
     pickles or kernels to fetch, and would make up any weights that are missing.
     """
-    path = checkpoint_path(name)
-    with located(name):
-        if not Path(path).exists() and not re.fullmatch(REPO_ID, path):
-            raise _not_found()
-        model = _read(path, "config.json", _empty_model)
-        _read(path, "model.safetensors", partial(_fill, model))
-        model.generation_config = _read(path, "generation_config.json", lambda file: GenerationConfig(**_json(file)))
-        tokenizer = _read(path, "vocabulary.json", lambda file: WordGraphTokenizer(vocabulary=_json(file)))
-        if len(tokenizer) < model.config.vocab_size:
-            raise InputError("vocabulary.json is damaged: it has fewer words than the model")
-    model.name_or_path = path
+    model, tokenizer = Source(name).load()
     try:
-        return model.eval().to(device), tokenizer
+        return model.to(device), tokenizer
     except (RuntimeError, AssertionError) as error:  # PyTorch asserts that it was built with CUDA
         raise InputError(f"cannot use the device {device}: {str(error).splitlines()[0]}") from None
 
 
-def _read(path: str, name: str, parse: Callable[[Path], Any]) -> Any:
-    file = Path(path, name)
-    if not Path(path).exists():
+class Source:
+    """Where a model's files are: in a folder, or in one commit on the Hub."""
+
+    def __init__(self, name: str | Path) -> None:
+        self.name, folder = name, Path(checkpoint_path(name))
+        self.on_hub = not folder.exists()
+        self.location = str(name if self.on_hub else folder.resolve())
+        if self.on_hub:
+            unknown = f"not a folder, a bundled model ({', '.join(bundled_names())}) or a Hub model within reach"
+            with located(name), hub_failures(not_found=unknown):
+                if not re.fullmatch(REPO_ID, self.location):
+                    raise InputError(unknown)
+                self.commit = resolve_revision(self.location)
+
+    def file(self, name: str) -> Path | None:
+        if not self.on_hub:
+            return path if (path := Path(self.location, name)).is_file() else None
+        with hub_failures():
+            try:
+                return Path(hf_hub_download(self.location, name, revision=self.commit))
+            except RemoteEntryNotFoundError:
+                return None
+
+    def load(self) -> tuple[SentenceModel, WordGraphTokenizer]:
+        with located(self.name):
+            config = self._read("config.json", lambda file: read_config(_json(file)))
+            model = self._read("model.safetensors", lambda file: restore_model(config, load_file(file)))
+            model.generation_config = self._read("generation_config.json", lambda file: GenerationConfig(**_json(file)))
+            tokenizer = self._read("vocabulary.json", lambda file: WordGraphTokenizer(vocabulary=_json(file)))
+            if len(tokenizer) < model.config.vocab_size:
+                raise InputError("vocabulary.json is damaged: it has fewer words than the model")
+        model.name_or_path = config.name_or_path = tokenizer.name_or_path = self.location
+        return model, tokenizer
+
+    def _read(self, name: str, parse: Callable[[Path], Any]) -> Any:
+        if (file := self.file(name)) is None:
+            raise InputError(f"this is not a whole model: it has no {name}")
         try:
-            file = Path(hf_hub_download(path, name))
-        except (OSError, HFValidationError):
-            if name == "config.json":
-                raise _not_found() from None
-    if not file.is_file():
-        raise InputError(f"this is not a whole model: it has no {name}")
-    try:
-        return parse(file)
-    except InputError:
-        raise
-    except (SafetensorError, RuntimeError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{name} is damaged, or does not fit the other files: {' '.join(str(error).split())[:200]}"
-        ) from None
+            return parse(file)
+        except InputError:
+            raise
+        except (SafetensorError, RuntimeError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{name} is damaged, or does not fit the other files: {' '.join(str(error).split())[:200]}"
+            ) from None
 
 
-def _not_found() -> InputError:
-    return InputError(f"not a folder, a bundled model ({', '.join(bundled_names())}) or a Hub model within reach")
+def read_config(settings: dict[str, Any]) -> SentenceConfig:
+    """Takes a stored configuration, and ignores any key that is not one of the model's own fields."""
+    if (model_class := MODELS.get(settings.get("model_type", ""))) is None:
+        raise InputError(f"the model's type is {settings.get('model_type')!r}, not one of {', '.join(MODELS)}")
+    own = {field.name for field in fields(model_class.config_class)}
+    own -= {field.name for field in fields(PreTrainedConfig)}
+    return model_class.config_class(**{key: settings[key] for key in own & settings.keys()})
+
+
+def restore_model(config: SentenceConfig, weights: dict[str, Tensor]) -> SentenceModel:
+    return MODELS[config.model_type].from_weights(config, weights)
 
 
 def _json(file: Path) -> Any:
     return json.loads(file.read_bytes())
-
-
-def _empty_model(file: Path) -> SentenceModel:
-    settings = _json(file)
-    if (model_class := MODELS.get(settings.get("model_type"))) is None:
-        raise InputError(f"the model's type is {settings.get('model_type')!r}, not one of {', '.join(MODELS)}")
-    own = {field.name for field in fields(model_class.config_class)} - {
-        field.name for field in fields(PreTrainedConfig)
-    }
-    with torch.device("meta"):
-        return model_class(model_class.config_class(**{key: settings[key] for key in own & settings.keys()}))
-
-
-def _fill(model: SentenceModel, file: Path) -> None:
-    model.load_state_dict({name: tensor.clone() for name, tensor in load_file(file).items()}, assign=True)

@@ -16,6 +16,7 @@ from safetensors.torch import load_file
 from modeling_wordgraph import InputError, load
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.models.encoding import by_length
+from modeling_wordgraph.models.formats import FORMAT_VERSION
 from modeling_wordgraph.training import checkpoint, load_recipe, train
 from modeling_wordgraph.training.checkpoint import FILE_NAME, Checkpoint
 from modeling_wordgraph.training.loop import StageLoop
@@ -55,7 +56,7 @@ def test_the_folder_is_a_hub_repository_with_the_best_weights(trained):
         < figures["history"][0]["valid_loss"] / 2
     )
     assert (figures["corpus"]["train_sentences"], figures["corpus"]["valid_sentences"]) == (380, 20)
-    assert json.loads((folder / "config.json").read_text())["format_version"] == 1
+    assert json.loads((folder / "config.json").read_text())["format_version"] == FORMAT_VERSION
     assert ModelCard.load(folder / "README.md").data.library_name == "transformers"
     assert not (folder / FILE_NAME).exists()
     assert not any(

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from modeling_wordgraph.corpus.files import replacing
 from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.models.formats import renamed
 
 FILE_NAME = "training-state.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Weights = dict[str, Tensor]
 
@@ -69,6 +70,8 @@ class Checkpoint:
                 for key in file.keys():  # noqa: SIM118 (not a dict)
                     part, _, name = key.partition("/")
                     parts[part][name] = file.get_tensor(key).clone()
+            parts["best"] = renamed(parts["best"])
+            parts["objective"] = _with_model_renamed(parts["objective"])
             return Checkpoint(Run(**json.loads(metadata["run"])), **parts)
         except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
             raise InputError(f"{path}: the checkpoint is damaged ({error})") from None
@@ -76,3 +79,9 @@ class Checkpoint:
 
 def copied(weights: Weights) -> Weights:
     return {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in weights.items()}
+
+
+def _with_model_renamed(objective: Weights) -> Weights:
+    model = {name.removeprefix("model."): tensor for name, tensor in objective.items() if name.startswith("model.")}
+    rest = {name: tensor for name, tensor in objective.items() if not name.startswith("model.")}
+    return rest | {f"model.{name}": tensor for name, tensor in renamed(model).items()}
