@@ -8,8 +8,7 @@ import shutil
 from pathlib import Path
 
 from modeling_wordgraph.cli.running import script
-from modeling_wordgraph.loading import BUNDLED, card_path
-from modeling_wordgraph.training.card import NAME_LINE
+from modeling_wordgraph.hub.cards import BUNDLED, NAME_LINE, bundled_card
 
 
 def main(folder: Path) -> None:
@@ -22,7 +21,7 @@ def main(folder: Path) -> None:
         del settings["auto_map"]
         (BUNDLED / folder.name / name).write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
     line = f'import modeling_wordgraph\n\nname = modeling_wordgraph.checkpoint_path("{folder.name}")  # this folder'
-    card_path(folder.name).write_text(
+    bundled_card(folder.name).write_text(
         NAME_LINE.sub(line, (folder / "README.md").read_text(encoding="utf-8")), encoding="utf-8"
     )
 

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import fields
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from torch import Tensor
 from transformers import GenerationConfig, PreTrainedConfig
 
 from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.hub.cards import BUNDLED, CARD
 from modeling_wordgraph.hub.failures import hub_failures
 from modeling_wordgraph.hub.remote_code import is_code_file
 from modeling_wordgraph.models.base import SentenceModel
@@ -23,7 +23,6 @@ from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.registry import MODELS
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
-BUNDLED = Path(__file__).parent / "checkpoints"
 DEFAULT_MODEL = "wordgraph-imdb"
 RESULTS = "train_results.json"
 REPO_ID = r"\w[\w.-]*/\w[\w.-]*"
@@ -36,20 +35,12 @@ def bundled_names() -> list[str]:
 def is_model_file(name: str) -> bool:
     """Whether saving a model can write a file of this name."""
     data = ("model.safetensors", "config.json", "generation_config.json", "tokenizer_config.json", "vocabulary.json")
-    return name in (*data, RESULTS, "README.md") or is_code_file(name)
+    return name in (*data, RESULTS, CARD) or is_code_file(name)
 
 
 def checkpoint_path(name: str | Path = DEFAULT_MODEL) -> str:
     """The folder of a bundled model. A folder of the user's, or a Hub id, comes back as it is."""
     return str(BUNDLED / name if _is_bundled(name) else name)
-
-
-def card_path(name: str | Path) -> Path:
-    return (
-        Path(str(files("modeling_wordgraph.model_cards") / f"{name}.md"))
-        if _is_bundled(name)
-        else Path(name, "README.md")
-    )
 
 
 def _is_bundled(name: str | Path) -> bool:

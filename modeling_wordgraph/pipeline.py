@@ -7,11 +7,12 @@ from transformers import AutoModel, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request
+from modeling_wordgraph.hub.pushing import PushMixin
 
 TASK = "syntax-generation"
 
 
-class SyntaxGenerationPipeline(Pipeline):
+class SyntaxGenerationPipeline(PushMixin, Pipeline):
     """Returns a list of rows like those of `--format jsonl`, or one such list for each of a list of inputs.
 
     An input is a string of keywords or a dict of constraints. Keyword arguments are those of `generate`.
@@ -47,6 +48,10 @@ class SyntaxGenerationPipeline(Pipeline):
     def postprocess(self, model_outputs: Any, **unused: Any) -> list[dict[str, Any]]:
         tag_set = self.model.config.tag_set if self.model.config.uses_tags else None
         return [sentence.as_row(tag_set) for sentence in self.model.sentences(model_outputs, self.tokenizer)]
+
+    @property
+    def name_or_path(self) -> str:
+        return self.model.name_or_path
 
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
         # The default would record the pipeline as remote code, which loading would then ask to trust.

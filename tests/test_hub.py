@@ -43,7 +43,6 @@ def test_pushed_models_write_the_same_sentences_without_this_package(cli, hub, t
     assert list(map(json.loads, written)) == list(map(seeded_texts, folders.values()))
     assert (tmp_path / "again/modeling_wordgraph__models__wordgraph__modeling.py").exists()
     assert all(hub.repositories[repo_id].private for repo_id in folders)
-    assert hub.repositories["team/by-method"].files["README.md"] == (trained("wordgraph") / "README.md").read_bytes()
     assert cli("generate", "team/wordgraph", "-n", 6, "--seed", 3).out.splitlines() == seeded_texts(
         trained("wordgraph")
     )

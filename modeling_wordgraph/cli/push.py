@@ -10,7 +10,7 @@ from modeling_wordgraph.cli.running import Model
 def push(
     model: Model,
     repo_id: Annotated[str, Argument(help="The repository, as owner/name.")],
-    private: Annotated[bool, Option("--private/--public", help="Who can see a new repository.")] = True,
+    private: Annotated[bool, Option("--private/--public", help="Only --public writes where all can see.")] = True,
 ) -> None:
     """Upload a model, with its code and card, to the Hugging Face Hub."""
     from modeling_wordgraph import training

@@ -17,9 +17,6 @@ DESCRIPTIONS = {
     "leakgan": "A LeakGAN model, a baseline that writes words from left to right, without syntax.",
 }
 
-# Where the snippet names its model, which changes when the model is pushed or bundled.
-NAME_LINE = re.compile(r"^(?:import modeling_wordgraph\n+)?name = .*  # this folder.*$", re.MULTILINE)
-
 TEMPLATE = """\
 ---
 {metadata}
@@ -71,7 +68,7 @@ def write_card(
         language=recipe.card.language,
         license=recipe.card.license,
         library_name="transformers",
-        tags=[config.model_type, "text-generation", "modeling-wordgraph"],
+        tags=[config.model_type, "modeling-wordgraph"],
     )
     figures = {
         "parameters": ("num_parameters", ","),
