@@ -7,7 +7,8 @@ from common import RUNS, remembered, table
 from paper_models import trained
 
 from modeling_wordgraph import Sentence, load
-from modeling_wordgraph.cli.running import results, script
+from modeling_wordgraph.cli.output import results
+from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.evaluation.oracle import Oracle, linearise
 from modeling_wordgraph.evaluation.sweep import draw
 from modeling_wordgraph.syntax.conllu import format_conllu
@@ -43,7 +44,7 @@ def main(folder: Path = RUNS / "oracle", count: int = 10_000, epochs: int = 6) -
                 ("trees", trees),
                 ("actions", [Sentence.from_row({"tokens": linearise(tree)}) for tree in trees]),
             ):
-                with results(files[form][split]) as file:
+                with results(files[form][split], overwrite=True) as file:
                     file.writelines(map(format_conllu, sentences, range(1, size + 1)))
 
     rows = []

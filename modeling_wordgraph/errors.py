@@ -16,4 +16,4 @@ def located(place: object) -> Iterator[None]:
     except InputError as error:
         if place is None:
             raise
-        raise InputError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -6,8 +7,9 @@ from html.parser import HTMLParser
 
 import conllu as second_opinion
 import pytest
-from helpers import TOY, conllu
+from helpers import TOY, conllu, needs_english
 
+from modeling_wordgraph import __version__
 from modeling_wordgraph.corpus.files import read_conllu
 
 CAT = conllu("The/DET/2/det cat/NOUN/3/nsubj sleeps/VERB/0/root")
@@ -133,10 +135,7 @@ def test_bad_input_gets_one_line(cli, trained, tmp_path):
     assert cli("generate", "--temperature", -1).refused("temperature must be")
     assert cli("generate", "wordgraph-imbd").refused("wordgraph-imbd", "wordgraph-imdb")
     assert cli("generate", trained("lstm"), "--format", "steps").refused("grows none")
-    assert cli("generate", "--like", tmp_path / "none.conllu").refused("none.conllu", "No such file")
-    assert cli("generate", trained("lstm"), "-o", trained("lstm") / "model.safetensors").refused(
-        "part of a trained model"
-    )
+    assert cli("generate", "--like", tmp_path / "none.conllu").refused("none.conllu", "no such file")
     assert cli("train", "--train", tmp_path / "empty.conllu", "--output", tmp_path / "m").refused(
         "empty.conllu", "no sentences"
     )
@@ -150,3 +149,87 @@ def test_a_closed_pipe_ends_quietly():
         assert process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_version(cli):
+    assert cli("--version") == (0, f"wordgraph {__version__}\n", "")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("generate", "missing", "-o"),
+        ("prepare", "missing.txt", "-o"),
+        ("score", "missing", "missing.txt", "-o"),
+        ("sweep", "missing", "--test", "missing.txt", "--plot"),
+    ],
+    ids=lambda command: command[0],
+)
+def test_an_existing_output_is_refused_before_anything_is_read(cli, tmp_path, command):
+    (tmp_path / "mine.png").write_text("mine")
+    assert cli(*command, tmp_path / "mine.png").refused("mine.png exists", "--overwrite")
+    assert cli(*command, tmp_path / "mine.png", "--overwrite").refused("missing")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_mode_and_a_link_stays_a_link(cli, tmp_path, mode):
+    file, link = tmp_path / "file.conllu", tmp_path / "link.conllu"
+    file.write_text("old")
+    file.chmod(mode)
+    link.symlink_to(file)
+    assert cli("prepare", TOY, "-o", link).refused("--overwrite")
+    cli("prepare", TOY, "-o", link, "--overwrite")
+    assert (link.is_symlink(), file.stat().st_mode & 0o777, file.read_text()) == (True, mode, TOY.read_text())
+
+
+def test_an_open_log_is_appended_to_and_a_pipe_stays_a_pipe(cli, tmp_path):
+    (tmp_path / "a.conllu").write_text(CAT)
+    expected = cli("prepare", tmp_path / "a.conllu").out
+    (tmp_path / "log").write_text("earlier\n")
+    with (tmp_path / "log").open("a") as log:
+        (tmp_path / "stdout").symlink_to(f"/dev/fd/{log.fileno()}")  # as /dev/stdout is, under `>> log`
+        cli("prepare", tmp_path / "a.conllu", "-o", tmp_path / "stdout")
+    assert (tmp_path / "log").read_text() == "earlier\n" + expected
+    os.mkfifo(tmp_path / "pipe")
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        cli("prepare", tmp_path / "a.conllu", "-o", tmp_path / "pipe")
+        assert pipe.read() == expected
+
+
+@needs_english
+def test_score_gives_a_row_for_each_line(cli, tmp_path):
+    lines = ["The plot is thin.", "We left early.", "The plot is thin. We left early.", "", "<br />", "word " * 1100]
+    (tmp_path / "a.txt").write_text("\n".join(lines))
+    one, two, both, markup, long = found = rows(cli("score", "wordgraph-imdb", tmp_path / "a.txt"))
+    assert [row["line"] for row in found] == [1, 2, 3, 5, 6]
+    assert (both["text"], both["tokens"], both["sentences"]) == (lines[2], one["tokens"] + two["tokens"], 2)
+    assert both["log_probability"] == pytest.approx(one["log_probability"] + two["log_probability"], abs=0.01)
+    assert (markup["log_probability"], markup["reason"]) == (None, "there is no text")
+    assert long["text"].split() == ["word"] * 1100
+
+
+@needs_english
+def test_score_carries_the_other_columns_along(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("id,stimulus,reason\n007,The plot is thin.,filler\n008,,lost\n")
+    found = rows(cli("score", "wordgraph-imdb", tmp_path / "a.csv", "--text-column", "stimulus"))
+    assert [(row["id"], row["text"], row["input_reason"], row.get("reason")) for row in found] == [
+        ("007", "The plot is thin.", "filler", None),
+        ("008", "", "lost", "there is no text"),
+    ]
+
+
+@needs_english
+def test_expand_reads_a_text_file_and_never_expands_its_name(cli, tmp_path):
+    (tmp_path / "s.txt").write_text("The plot is thin.\nThe actors were good.\n")
+    first, second = rows(cli("generate", "--expand", tmp_path / "s.txt", "--format", "jsonl"))
+    assert {"plot", "thin"} < set(first["tokens"])
+    assert {"actors", "good"} < set(second["tokens"])
+    assert cli("generate", "--expand", "missing.txt").refused("missing.txt: no such file")
+
+
+def test_exclude_finds_sentences_inside_documents(cli, trained, tmp_path):
+    command = ("generate", trained("wordgraph"), "-n", 1, "--temperature", 0)
+    sentence = cli(*command).out.strip()
+    (tmp_path / "a.csv").write_text(f'id,story\n1,"Mr. X came.<br /><br />Then this. {sentence.upper()} The end."\n')
+    assert cli(*command, "--exclude", tmp_path / "a.csv", "--text-column", "story").refused("stopped after 0 new")

@@ -1,6 +1,7 @@
 import gzip
 import re
 import unicodedata
+from pathlib import Path
 
 import conllu as second_opinion
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from modeling_wordgraph import InputError
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.corpus.reading import Corpus
-from modeling_wordgraph.corpus.treebank import load_treebank, sentences_of
+from modeling_wordgraph.corpus.treebank import cached_vocabulary, load_treebank, sentences_of
 from modeling_wordgraph.syntax.conllu import format_conllu, parse_conllu
 from modeling_wordgraph.syntax.trees import check_tree
 
@@ -59,12 +60,20 @@ def test_the_conllu_package_reads_the_same():
     "save",
     [
         lambda text: "\ufeff" + text,
+        lambda text: text.replace("# sent_id", "\ufeff# sent_id").replace("\tde\t", "\t\ufeffde\t"),
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.rstrip("\n"),
         lambda text: "\n\n" + text.replace("\n\n", "\n \n\t\n\n"),
         lambda text: unicodedata.normalize("NFD", text),
     ],
-    ids=["byte-order mark", "CRLF", "no final blank line", "extra blank lines", "decomposed accents"],
+    ids=[
+        "byte-order mark",
+        "marks of joined files",
+        "CRLF",
+        "no final blank line",
+        "extra blank lines",
+        "decomposed accents",
+    ],
 )
 def test_files_as_people_save_them(tmp_path, save):
     assert read(tmp_path, save(AWKWARD * 2)) == read(tmp_path, AWKWARD * 2)
@@ -131,3 +140,37 @@ def test_a_changed_file_is_not_served_from_the_cache(tmp_path):
     for word in "xy":
         read(tmp_path, TWO.replace("b", word))
         assert load_treebank(Corpus(tmp_path / "corpus.conllu"))[0]["tokens"] == ["a", word]
+
+
+def test_only_the_attribute_space_after_removes_a_space(tmp_path):
+    [sentence] = read(tmp_path, TWO.replace("root\t_\t_", "root\t_\tCorrectSpaceAfter=No"))
+    assert sentence.text == "a b"
+
+
+def test_declared_columns_are_followed_and_extra_ones_kept(cli, tmp_path):
+    plus = "# global.columns = ID UPOS FORM DEPREL HEAD NER\n1\tX\ta\troot\t0\tPER\n2\tX\tb\tdep\t1\t_\n"
+    assert read(tmp_path, TWO) == read(tmp_path, plus)
+    assert "\n1\ta\t_\tX\t_\t_\t0\troot\t_\tNER=PER\n" in cli("prepare", tmp_path / "corpus.conllu").out
+    with pytest.raises(InputError, match=":4: expected the 6 columns"):
+        read(tmp_path, plus + "3\tX\n")
+
+
+def test_prepare_keeps_comments_deps_misc_and_empty_nodes(cli, tmp_path):
+    read(tmp_path, "# newdoc id = d\n" + AWKWARD)
+    expected = "# newdoc id = d\n" + AWKWARD.replace("pos\n", "pos\n# text = # _ du café10 000 猫\n")
+    assert cli("prepare", tmp_path / "corpus.conllu").out == expected
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.999])
+def test_a_cut_cache_is_made_again(tmp_path, kept):
+    sentences = read(tmp_path, TWO * 1500)
+    treebank = load_treebank(Corpus(tmp_path / "corpus.conllu"))
+    words = cached_vocabulary(treebank, "upos", 100).tokenizer.vocabulary
+    files = list(Path(treebank.cache_files[0]["filename"]).parent.iterdir())
+    del treebank
+    for file in files:
+        content = file.read_bytes()
+        file.write_bytes(content[: int(kept * len(content))])
+    treebank = load_treebank(Corpus(tmp_path / "corpus.conllu"))
+    assert list(sentences_of(treebank)) == sentences
+    assert cached_vocabulary(treebank, "upos", 100).tokenizer.vocabulary == words

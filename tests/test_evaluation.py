@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nltk import edit_distance as slow_distance
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
+from transformers import BertConfig, BertForMaskedLM
 
-from modeling_wordgraph import Sentence
+from modeling_wordgraph import InputError, Sentence
 from modeling_wordgraph.evaluation import evaluate
 from modeling_wordgraph.evaluation.nearest import binary_match, edit_distance
 from modeling_wordgraph.evaluation.ngrams import bleu, distinct
 from modeling_wordgraph.evaluation.oracle import PENALTY, Oracle, delinearise, linearise
-from modeling_wordgraph.evaluation.sweep import margin
+from modeling_wordgraph.evaluation.sweep import draw, margin
 from modeling_wordgraph.syntax.trees import check_tree, projectivize
 
 CORPORA = st.lists(st.lists(st.sampled_from("abcd"), min_size=1, max_size=8), min_size=2, max_size=6)
@@ -61,7 +62,7 @@ def test_running_text_and_words_are_split_alike_and_the_report_says_how():
         "lower",
         1,
     )
-    assert evaluate(text, train=words, lowercase=False)["copied"] == 0
+    assert evaluate(text, train=words, lowercase=False)["edit_distance"] > report["edit_distance"]
 
 
 def test_every_format_of_the_same_samples_gets_the_same_report(cli, trained, tmp_path):
@@ -105,8 +106,10 @@ from modeling_wordgraph.evaluation import metric_path
 quality, match = (evaluate.load(metric_path(name)) for name in ("sentence_quality", "binary_match"))
 print(quality.compute(predictions=["a b", "c d"], test=["a b"], train=["a b"])["copied"])
 print(match.compute(predictions=["DT NN"], train=["DT JJ"], length=3)["binary_match"])
+print(quality.compute(predictions=["a b"], references=[["a b", "c"]])["test_references"])
+print(match.compute(predictions=["DT NN"], references=["DT NN"], length=3)["binary_match"])
 """
-    assert python("-c", script, cwd=tmp_path, HF_HUB_OFFLINE="1").split() == ["0.5", "2.0"]
+    assert python("-c", script, cwd=tmp_path, HF_HUB_OFFLINE="1").split() == ["0.5", "2.0", "2", "3.0"]
 
 
 def test_a_sweep_trades_diversity_for_quality_and_plots_it(cli, trained, tmp_path):
@@ -164,3 +167,43 @@ def test_an_illegal_action_pays_the_penalty():
     legal = ["(", "t0", "w0", ")"]  # each action is the only legal one
     assert math.isclose(oracle.score([legal])["nll"], 0, abs_tol=1e-6)
     assert oracle.score([[*legal, ")"]]) == {"nll": pytest.approx(PENALTY / 6), "legal": 0, "distinct": 1}
+
+
+def test_sentences_inside_reviews_count_as_copies(cli, tmp_path):
+    (tmp_path / "reviews.csv").write_text(
+        'id,story\n1,"I met Mr. Bean at a café. It isn\u2019t good!<br /><br />We left."\n2,' + "It went on. " * 400
+    )
+    (tmp_path / "copies.jsonl").write_text(
+        "\n".join(
+            json.dumps({"text": text}) for text in ("I met Mr. Bean at a cafe\u0301.", "It isn't good!", "We left.")
+        )
+    )
+    flags = ("--train", tmp_path / "reviews.csv", "--text-column", "story", "--json")
+    report = json.loads(cli("evaluate", tmp_path / "copies.jsonl", *flags).out)
+    assert (report["copied"], report["train_references"]) == (1, 403)
+    assert evaluate(["We left.", "We left it."], train=["It is bad. We left. So did they."])["edit_distance"] == 0.5
+
+
+def test_json_is_never_scored_as_prose(cli, tmp_path):
+    rows = [{"text": "a b c"}, {"text": "d"}]
+    lines = "\n".join(map(json.dumps, rows))
+    for content in (json.dumps(rows), json.dumps(rows, indent=1), lines, json.dumps(["a b c", "d"])):
+        (tmp_path / "g.json").write_text(content)
+        assert json.loads(cli("evaluate", tmp_path / "g.json", "--json").out)["mean_length"] == 2
+        (tmp_path / "g.out").write_text(content)
+        assert cli("evaluate", tmp_path / "g.out").refused("g.out:1", "JSON")
+
+
+def test_a_masked_model_is_no_judge_of_fluency(tmp_path):
+    tiny_judge(tmp_path)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    BertForMaskedLM(BertConfig(vocab_size=3, **sizes)).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="masked model"):
+        evaluate(["a b"], judge=str(tmp_path))
+
+
+def test_seeded_draws_leave_the_callers_generator_alone(toy):
+    before = torch.get_rng_state()
+    assert draw(*toy, 5, seed=1) == draw(*toy, 5, seed=1) != draw(*toy, 5, seed=2)
+    Oracle(seed=1).sample(2)
+    assert torch.equal(torch.get_rng_state(), before)

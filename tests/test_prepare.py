@@ -1,108 +1,19 @@
-import gzip
 import json
-import textwrap
+import signal
+import subprocess
+import sys
+import time
 
-import pyarrow
-import pyarrow.parquet
+import psutil
 import pytest
-from helpers import needs_english
+from helpers import TOY, conllu, needs_english
 
-from modeling_wordgraph import InputError, load
+from modeling_wordgraph import load
 from modeling_wordgraph.corpus import preparation
-from modeling_wordgraph.corpus.documents import paragraphs, read_documents
+from modeling_wordgraph.corpus.documents import Document, paragraphs
 from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.corpus.tables import Columns, Document
 
-ROWS = [('A "good" film, really.', "pos"), ("Dull; the café was shut.", "neg")]
-CSV = 'review,sentiment\n"A ""good"" film, really.",pos\nDull; the café was shut.,neg\n'
-
-
-def documents(tmp_path, name, content, **columns):
-    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return [
-        (" | ".join(paragraphs(text)), label)
-        for text, label, _ in read_documents(tmp_path / name, Columns(**columns), "utf-8")
-        if text
-    ]
-
-
-def parquet():
-    sink = pyarrow.BufferOutputStream()
-    pyarrow.parquet.write_table(
-        pyarrow.Table.from_pylist([{"text": text, "label": label} for text, label in ROWS]), sink
-    )
-    return sink.getvalue().to_pybytes()
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("plain.csv", CSV),
-        ("excel.CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
-        ("packed.csv.gz", gzip.compress(CSV.encode())),
-        ("semicolons.csv", 'Review;SENTIMENT\n"A ""good"" film, really.";pos\n"Dull; the café was shut.";neg'),
-        ("tabs.csv", 'review\tsentiment\nA "good" film, really.\tpos\nDull; the café was shut.\tneg\n'),
-        ("title.csv", "Review,\n\n" + CSV.replace("pos\n", "pos\n,\n\n,pos\n")),
-        ("broken.csv", CSV.replace("film, ", "film,\n")),
-        ("quoted.tsv", 'id\ttext\tlabel\n1\t"A ""good"" film, really."\tpos\n2\tDull; the café was shut.\tneg\n'),
-        ("rows.jsonl", "\n\n".join(json.dumps({"Text": text, "label": label}) for text, label in ROWS)),
-        ("rows.parquet", parquet()),
-        ("rows.parquet.gz", gzip.compress(parquet())),
-    ],
-    ids=lambda value: value if len(value) < 20 else "",
-)
-def test_tables_as_people_save_them(tmp_path, name, content):
-    assert documents(tmp_path, name, content) == ROWS
-
-
-def test_commas_in_a_lone_column_and_quotes_in_raw_tsv_are_text(tmp_path):
-    assert documents(tmp_path, "one.csv", "line\nWell, well.\n") == [("Well, well.", "")]
-    assert documents(tmp_path, "raw.tsv", 'text\tlabel\n"Good" it is\t1\nIt is "bad\t0\n') == [
-        ('"Good" it is', "1"),
-        ('It is "bad', "0"),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "columns", "cause"),
-    [
-        ("a.csv", CSV, {"text": "body"}, "a.csv:1: no column 'body'; the columns are 'review', 'sentiment'"),
-        ("a.csv", CSV, {"label": "stars"}, "a.csv:1: no column 'stars'"),
-        ("a.csv", "x,y\n1,2\n", {}, "--text-column must; the columns are 'x', 'y'"),
-        ("a.csv", "sentiment\npos\n", {}, "a.csv:1: the header must name the text"),
-        ("a.csv", "It has no header.\nNone at all.\n", {}, "a.csv:1: the header must name the text"),
-        ("a.csv", CSV + "One, two,pos\n", {}, "a.csv:4: the row has 3 cells"),
-        ("a.csv", CSV + '"Never closed,pos\nMore,neg\n', {}, "a.csv:4: unexpected end"),
-        ("a.jsonl", '{"text": "a"}\n{"text": ', {}, "a.jsonl:2: not JSON"),
-        ("a.jsonl", '{"text": "a"}\n{"body": "b", "id": 1}', {}, "a.jsonl:2: no column 'text'"),
-        ("a.parquet", "text", {}, "a.parquet: not a readable"),
-    ],
-)
-def test_a_bad_table_is_named_with_its_line(tmp_path, name, content, columns, cause):
-    with pytest.raises(InputError, match=cause):
-        documents(tmp_path, name, content, **columns)
-
-
-def test_hard_wrapped_paragraphs_are_joined_and_separate_lines_are_not(tmp_path):
-    prose = [
-        "The gardener opened the gate and waited. " * 5 + "Nobody came.",
-        "It rained on the orchard for the whole of that long and quiet afternoon.",
-    ]
-    for separator in ("\n\n", "\n"):
-        wrapped = separator.join(textwrap.fill(paragraph, 50) for paragraph in prose)
-        assert [text for text, _ in documents(tmp_path, "a.txt", wrapped)] == prose
-    captions = [
-        "a cat on a mat",
-        "two dogs that run across a wide green field at dawn",
-        "a bird",
-        "some frogs in a pond",
-        "a bee",
-    ]
-    assert [text for text, _ in documents(tmp_path, "a.txt", "\n".join(captions))] == captions
-
-
-def test_labels_that_differ_only_in_case_are_one(tmp_path):
-    assert documents(tmp_path, "a.csv", "text,label\nA,pos\nB, POS\n") == [("A", "pos"), ("B", "pos")]
+BASQUE = "Etxea oso handia da eta ez dago inor barruan. Gaur goizean liburu bat erosi dut, baina ez dut irakurri."
 
 
 def test_a_very_long_paragraph_is_cut_between_sentences_and_loses_nothing():
@@ -156,19 +67,22 @@ def test_prepare_splits_labels_filters_and_reports(cli, tmp_path):
 @needs_english
 def test_workers_keep_the_order_and_read_only_a_little_ahead(monkeypatch):
     monkeypatch.setattr(preparation, "CHUNK_CHARACTERS", 60)
-    texts, report = [f"We counted {number} sheep." for number in range(90)], preparation.Report()
-    stream = preparation.parse((Document(text, "", "") for text in texts), "en_core_web_sm", report, workers=2)
-    first = next(stream)
-    assert report.documents < 25
-    assert [sentence.text for sentence in (first, *stream)] == texts
+    texts = [f"We counted {number} sheep." for number in range(90)]
+    unread = (Document(place="", text=text) for text in texts)
+    assert [each.text for _, [each] in preparation.parse(unread, bool, "en_core_web_sm", workers=2)] == texts
+    unread = (Document(place="", text=text) for text in texts)
+    next(preparation.parse(unread, bool, "en_core_web_sm", workers=2))
+    assert len(list(unread)) > 65
 
 
 @needs_english
 def test_training_on_raw_text_parses_it_once(cli, tmp_path):
-    (tmp_path / "reviews.csv").write_text(CSV)
+    (tmp_path / "reviews.csv").write_text("review,sentiment\nA good film.,pos\nIt was dull.,neg\n")
     arguments = ("train", "--train", tmp_path / "reviews.csv", "--max-steps", 2, "--output")
     assert "Kept" in cli(*arguments, tmp_path / "first").err
-    assert "Kept" not in cli(*arguments, tmp_path / "second").err
+    again = cli(*arguments, tmp_path / "second").err
+    assert "Kept" not in again
+    assert "text from the column 'review', labels from 'sentiment'" in again
     assert load(tmp_path / "second")[0].config.label_names == ["neg", "pos"]
 
 
@@ -177,5 +91,106 @@ def test_a_missing_pipeline_gives_the_command_and_leaves_no_file(cli, tmp_path):
     assert cli("prepare", tmp_path / "a.txt", "--spacy", "xx_none_sm", "-o", tmp_path / "a.conllu").refused(
         "python -m spacy download xx_none_sm"
     )
-    assert cli("prepare", tmp_path / "a.txt", "-o", tmp_path / "a.txt").refused("also an input")
+    assert cli("prepare", tmp_path / "a.txt", "-o", tmp_path / "a.txt").refused("--overwrite")
     assert [file.name for file in tmp_path.iterdir()] == ["a.txt"]
+
+
+def test_a_folder_is_read_without_the_output_and_what_is_skipped_is_named(cli, tmp_path):
+    (tmp_path / "a.conllu").write_text(conllu("a/X/0/root"))
+    (tmp_path / "notes.md").write_text("# Notes")
+    (tmp_path / "settings.json").write_text(json.dumps({"seed": 1}, indent=1))
+    for _ in range(2):
+        result = cli("prepare", tmp_path, "-o", tmp_path / "all.conllu", "--overwrite")
+        assert len(list(read_conllu(tmp_path / "all.conllu"))) == 1
+        assert f"{tmp_path / 'notes.md'}, {tmp_path / 'settings.json'}." in result.err.partition("Skipped")[2]
+
+
+def test_unique_ignores_case_spaces_and_the_style_of_quotes(cli, tmp_path):
+    (tmp_path / "a.conllu").write_text(conllu("It/X/0/root+ 's/X/1/dep", "it/X/0/root \u2019s/X/1/dep", "Its/X/0/root"))
+    assert "Kept 2 sentences. Dropped 1 duplicates" in cli("prepare", tmp_path / "a.conllu", "--unique").err
+
+
+@needs_english
+def test_words_without_heads_are_parsed_as_they_stand(cli, tmp_path):
+    given = conllu("It/PRON/2/nsubj rains/VERB/0/root") + "# note = mine\n"
+    given += conllu("New-York/X/_/_ sleeps/VERB/_/_+ ./PUNCT/_/_")
+    (tmp_path / "a.conllu").write_text(given)
+    assert cli("train", "--train", tmp_path / "a.conllu", "--output", tmp_path / "m").refused("wordgraph prepare")
+    cli("prepare", tmp_path / "a.conllu", "-o", tmp_path / "b.conllu")
+    gold, parsed = read_conllu(tmp_path / "b.conllu", need_trees=True)
+    assert (gold.relations, gold.xpos) == (["nsubj", "root"], ["_", "_"])
+    assert (parsed.text, parsed.heads, parsed.upos[0], parsed.xpos[2]) == ("New-York sleeps.", [2, 0, 2], "X", ".")
+    assert "# note = mine\n" in (tmp_path / "b.conllu").read_text()
+
+
+def test_features_are_in_the_validators_order():
+    from spacy import blank
+
+    from modeling_wordgraph.syntax.parsing import to_sentence
+
+    words = blank("xx")("thirds")
+    words[0].set_morph("Number=Plur|NumType=Frac")
+    assert str(words[0].morph) == "NumType=Frac|Number=Plur"
+    assert to_sentence(words).feats == ["Number=Plur|NumType=Frac"]
+
+
+@needs_english
+@pytest.mark.parametrize(
+    ("text", "guess"),
+    [
+        (BASQUE, "'eu'"),
+        ("Le chat dort sur la table, et nous ne savons pas pourquoi il est là.", "'fr'"),
+        ("Het is een mooie dag en we gaan met de kinderen naar het strand, want het regent niet.", "'nl'"),
+        ("今天天气很好。我们一起去公园散步。然后回家吃晚饭。", "another language"),
+    ],
+)
+def test_another_language_is_refused_with_advice(cli, tmp_path, text, guess):
+    (tmp_path / "a.txt").write_text(text)
+    assert cli("prepare", tmp_path / "a.txt").refused("a.txt", guess, "en_core_web_sm", "--spacy")
+    assert cli("prepare", tmp_path / "a.txt", "--any-language").status == 0
+
+
+@needs_english
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hello.",
+        "lol omg u r gr8 m8\nidk tbh\nbrb gtg ttyl\n#blessed 🙏 @bob https://t.co/x1",
+        "kubectl apply -f pod.yaml failed: ECONNREFUSED 10.0.0.1:443\nsudo apt install libssl-dev\nsegfault",
+        "Pt c/o dyspnea, denies CP. Hx CHF, COPD, DM2. Metoprolol 25 mg po bid. Echo shows EF 35%.",
+        "Los Angeles Lakers beat San Antonio\nRio de Janeiro carnival opens\nEl Nino hits La Paz\nLas Vegas burns",
+        "She said « je ne sais pas ce que vous voulez » and then she left the room without a word to any of us.",
+    ],
+)
+def test_short_noisy_and_technical_english_is_parsed(cli, tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert cli("prepare", tmp_path / "a.txt", "--lines").status == 0
+
+
+def test_a_blank_pipeline_serves_the_recipes_that_need_no_parser(cli, tmp_path):
+    (tmp_path / "eu.txt").write_text(BASQUE)
+    assert cli("prepare", tmp_path / "eu.txt", "--spacy", "blank:eu").out.count("# text = ") == 2
+    assert cli("prepare", tmp_path / "eu.txt", "--spacy", "blank:zzz").refused("blank:zzz")
+    arguments = ("train", "--train", tmp_path / "eu.txt", "--spacy", "blank:eu", "--max-steps", 1, "--output")
+    assert cli(*arguments, tmp_path / "trees").refused("needs trees", "a parser", "blank:eu")
+    assert cli(*arguments, tmp_path / "words", "--recipe", "lstm").status == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
+def test_no_worker_outlives_prepare(tmp_path, number):
+    command = [sys.executable, "-m", "modeling_wordgraph", "prepare", "/dev/stdin", "--lines", "--spacy", "blank:en"]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--workers", "2", "-o", tmp_path / "out.conllu"], **pipes) as process:
+        process.stdin.write(b"It goes on.\n" * 10_000)
+        process.stdin.flush()
+        while len(workers := psutil.Process(process.pid).children()) < 2 and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(number)
+        assert b"Traceback" not in process.stderr.read()  # which ends only once the workers, who share it, are gone
+    assert len(workers) == 2
+    assert not (tmp_path / "out.conllu").exists()
+    assert number == signal.SIGKILL or not any(tmp_path.iterdir())
+
+
+def test_a_treebank_passes_through_unchanged(cli):
+    assert cli("prepare", TOY).out == TOY.read_text()

@@ -1,7 +1,10 @@
 """The `wordgraph` command: thin commands over the Python interface."""
 
+from typing import Annotated
+
 import typer
 
+from modeling_wordgraph import __version__
 from modeling_wordgraph.cli import demo, evaluate, generate, prepare, push, score, train
 from modeling_wordgraph.cli.running import run
 
@@ -19,6 +22,19 @@ for command in (
     demo.demo,
 ):
     app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"wordgraph {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,22 +1,26 @@
 """`wordgraph evaluate` and `wordgraph sweep`."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from modeling_wordgraph.cli.running import Encoding
-from modeling_wordgraph.corpus.files import replacing
+from modeling_wordgraph.cli.output import binary_results
+from modeling_wordgraph.cli.reading import with_reading_flags
+from modeling_wordgraph.cli.running import Overwrite
+from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.loading import load
 
 Test = Option(help="Held-out sentences: the references for quality.")
 
 
+@with_reading_flags
 def evaluate(
-    samples: Annotated[Path, Argument(help="CoNLL-U, JSON lines, or one sentence a line.")],
-    test: Annotated[Path | None, Test] = None,
-    train: Annotated[Path | None, Option(help="Training sentences: the references for novelty.")] = None,
+    samples: Annotated[str, Argument(help="CoNLL-U, JSON, a table, or one sentence a line.")],
+    test: Annotated[str | None, Test] = None,
+    train: Annotated[str | None, Option(help="Training sentences: the references for novelty.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     cased: Annotated[bool, Option("--cased", help="Do not lower-case.")] = False,
     tokenization: Annotated[str, Option(help="For every file alike: spaces, nltk, or auto.")] = "auto",
@@ -29,13 +33,14 @@ def evaluate(
     spacy: Annotated[
         str | None, Option(help="A spaCy pipeline whose fresh parse is compared with the samples' syntax.")
     ] = None,
-    encoding: Encoding = "utf-8",
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Measure the quality, diversity and novelty of samples."""
     from modeling_wordgraph.evaluation import evaluate_files
 
     options = {"tokenization": tokenization, "match_length": match_length, "judge": fluency, "spacy": spacy}
-    report = evaluate_files(samples, test, train, encoding=encoding, lowercase=not cased, **options)
+    report = evaluate_files(samples, test, train, reading=reading, lowercase=not cased, **options)
     if as_json:
         print(json.dumps(report))
         return
@@ -44,34 +49,33 @@ def evaluate(
         print(f"{name.replace('_', ' '):24}{shown}")
 
 
+@with_reading_flags
 def sweep(
     models: Annotated[list[str], Argument(help="Bundled names, folders or Hub ids.")],
-    test: Annotated[Path, Test],
+    test: Annotated[str, Test],
     plot: Annotated[Path | None, Option(help="Draw the curves in this .png, .svg or .pdf file.")] = None,
-    real: Annotated[Path | None, Option(help="Other real sentences, to mark on the plot.")] = None,
+    real: Annotated[str | None, Option(help="Other real sentences, to mark on the plot.")] = None,
     temperature: Annotated[list[float] | None, Option(help="Repeat for each; by default, 1.0 down to 0.6.")] = None,
     count: Annotated[int, Option("-n", "--count", min=2, help="Samples a point.")] = 3000,
-    encoding: Encoding = "utf-8",
+    overwrite: Overwrite = False,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Trace quality against diversity as the temperature falls, and print the points as JSON."""
     from modeling_wordgraph.evaluation import sweep as sweeps
     from modeling_wordgraph.evaluation.samples import read_words
 
-    references = read_words(test, encoding)
-    mark = None
-    if real:  # self-BLEU grows with the number of samples, so all points have the same
-        sentences = read_words(real, encoding)[:count]
-        mark, count = sweeps.point(sentences, references), len(sentences)
-    loaded = {name: load(name) for name in models}
-    curves = {
-        name: sweeps.sweep(*pair, references, temperature or sweeps.TEMPERATURES, count)
-        for name, pair in loaded.items()
-    }
-    print(
-        json.dumps(
-            {"samples": count, "test_references": len(references), "casing": "lower", "curves": curves, "real": mark}
-        )
-    )
-    if plot:
-        with replacing(plot) as scratch:
-            sweeps.plot(curves, mark, scratch)
+    picture = sweeps.plot_format(plot) if plot else None
+    with binary_results(plot, overwrite=overwrite) if plot else nullcontext() as file:
+        references = read_words(test, reading)
+        mark = None
+        if real:  # self-BLEU grows with the number of samples, so all points have the same
+            sentences = read_words(real, reading)[:count]
+            mark, count = sweeps.point(sentences, references), len(sentences)
+        loaded = {name: load(name) for name in models}
+        temperatures = temperature or sweeps.TEMPERATURES
+        curves = {name: sweeps.sweep(*pair, references, temperatures, count) for name, pair in loaded.items()}
+        about = {"samples": count, "test_references": len(references), "casing": "lower"}
+        print(json.dumps(about | {"curves": curves, "real": mark}))
+        if file:
+            sweeps.plot(curves, mark, file, picture)

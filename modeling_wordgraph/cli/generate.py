@@ -1,6 +1,8 @@
 """`wordgraph generate`."""
 
+import os
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,14 +11,19 @@ import torch
 from tqdm import tqdm
 from typer import Option
 
-from modeling_wordgraph.cli.running import Device, Encoding, Model, Output, Overwrite, Spacy, results
+from modeling_wordgraph.cli.output import results
+from modeling_wordgraph.cli.reading import parsed_for, with_reading_flags
+from modeling_wordgraph.cli.running import Device, Model, Output, Overwrite
+from modeling_wordgraph.corpus.files import file_kind
+from modeling_wordgraph.corpus.options import ReadOptions
+from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.corpus.requests import read_requests, read_trees
+from modeling_wordgraph.corpus.sources import KINDS, TREEBANK_KINDS
 from modeling_wordgraph.display.formats import FORMATS, render
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.generation.novelty import Exhausted
 from modeling_wordgraph.generation.request import Request
 from modeling_wordgraph.loading import DEFAULT_MODEL, load
-from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE
 from modeling_wordgraph.syntax.sentence import Sentence
 
 Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
@@ -24,6 +31,7 @@ TEXT = Format("text")
 ORDER = {"rich_help_panel": "Sentences to order"}
 
 
+@with_reading_flags
 def generate(
     model: Model = DEFAULT_MODEL,
     count: Annotated[
@@ -41,54 +49,37 @@ def generate(
     keyword: Annotated[list[str] | None, Option(help="A word to include; up to six times.", **ORDER)] = None,
     root: Annotated[str | None, Option(help="The word to grow from.", **ORDER)] = None,
     label: Annotated[str | None, Option(help="One of the training corpus's labels.", **ORDER)] = None,
-    expand: Annotated[str | None, Option(help="A sentence to grow, or a CoNLL-U file of them.", **ORDER)] = None,
+    expand: Annotated[str | None, Option(help="A sentence to grow, or a file of them.", **ORDER)] = None,
     like: Annotated[Path | None, Option(help="A treebank whose trees get new words.", **ORDER)] = None,
     tags: Annotated[str | None, Option(help="GrammarGAN's tag pattern, such as 'DT NN VBZ .'", **ORDER)] = None,
     requests: Annotated[Path | None, Option(help="JSON lines, each with its own constraints.", **ORDER)] = None,
     unique: Annotated[bool, Option("--unique", help="No sentence twice.", **ORDER)] = False,
     exclude: Annotated[list[str] | None, Option(help="No sentence of this corpus.", **ORDER)] = None,
-    spacy: Spacy = DEFAULT_PIPELINE,
-    encoding: Encoding = "utf-8",
     batch_size: Annotated[int, Option(min=1, help="Sentences decoded at once.")] = 1000,
     device: Device = "cpu",
     overwrite: Overwrite = False,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Generate sentences with their syntax."""
-    generator, tokenizer = load(model, device)
-    inputs: list[Path] = []
-    expand_file = Path(expand) if expand and expand.lower().removesuffix(".gz").endswith(".conllu") else None
-    shared = Request(
-        keyword or (), root, label, None if expand_file else expand, None, tags or (), min_length, max_length, spacy
-    )
+    expand_file = Path(expand) if expand and _names_a_file(expand) else None
     files = {name: path for name, path in (("requests", requests), ("like", like), ("expand", expand_file)) if path}
     if len(files) > 1:
         raise InputError(f"only one of --{' and --'.join(files)} can name a file")
-    wanted = [shared]
-    for name, path in files.items():
-        wanted = (
-            read_requests(path, shared, encoding) if name == "requests" else read_trees(path, name, shared, encoding)
-        )
-        inputs.append(path)
     count = count or (1 if files else 10)
-
-    excluded = None
-    if exclude:
-        from modeling_wordgraph.corpus.reading import Corpus, ReadOptions
-
-        corpus = Corpus(*exclude, options=ReadOptions(encoding=encoding, spacy=spacy))
-        excluded, inputs = corpus.texts(), inputs + corpus.files
-
-    torch.seed() if seed is None else torch.manual_seed(seed)
-    sampling: dict[str, Any] = {
-        "temperature": temperature,
-        "top_k": top_k,
-        "top_p": top_p,
-        "min_p": min_p,
-        "num_return_sequences": count,
-    }
-    batches = generator.stream(
-        tokenizer=tokenizer, requests=wanted, unique=unique, exclude=excluded, batch_size=batch_size, **sampling
+    shared = Request(
+        keywords=keyword or (),
+        root=root,
+        label=label,
+        expand=None if expand_file else expand,
+        tags=tags or (),
+        min_length=min_length,
+        max_length=max_length,
     )
+    if reading.spacy:
+        shared = replace(shared, spacy=reading.spacy)
+    wanted = [shared]
+    sampling: dict[str, Any] = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "min_p": min_p}
     shortfall: list[Exhausted] = []
 
     def sentences() -> Iterator[Sentence]:
@@ -100,8 +91,31 @@ def generate(
             except Exhausted as error:  # what was found is still written out
                 shortfall.append(error)
 
-    pieces = render(sentences(), format.value, generator.config)
-    with results(output, inputs, overwrite) as file:
-        file.writelines(pieces)
+    with results(output, overwrite=overwrite) as file:
+        generator, tokenizer = load(model, device)
+        for name, path in files.items():
+            if name == "requests":
+                wanted = read_requests(path, shared, reading.encoding)
+            else:
+                corpus = Corpus(path, options=replace(reading, need_trees=True))
+                wanted = read_trees(parsed_for(corpus, generator, tokenizer), name, shared)
+        excluded = Corpus(*exclude, options=reading).texts() if exclude else None
+        torch.seed() if seed is None else torch.manual_seed(seed)
+        batches = generator.stream(
+            tokenizer=tokenizer,
+            requests=wanted,
+            num_return_sequences=count,
+            unique=unique,
+            exclude=excluded,
+            batch_size=batch_size,
+            **sampling,
+        )
+        file.writelines(render(sentences(), format.value, generator.config))
     if shortfall:
         raise shortfall[0]
+
+
+def _names_a_file(value: str) -> bool:
+    """A missing file is an error, and is never taken for a sentence, although a sentence may end in a file's name."""
+    kind = file_kind(Path(value))
+    return os.path.isfile(value) or kind in TREEBANK_KINDS or (kind in KINDS and " " not in value)

@@ -2,13 +2,17 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Annotated, Any
 
 from typer import Option
 
 from modeling_wordgraph.corpus.options import ReadOptions
+from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 PANEL: dict[str, Any] = {"rich_help_panel": "Reading a corpus"}
 Encoding = Annotated[str, Option(help="The encoding of the input files, such as cp1252 or utf-16.", **PANEL)]
@@ -64,3 +68,10 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     with_flags.__signature__ = inspect.Signature([*own.values(), *flags.values()])  # type: ignore[attr-defined]
     return with_flags
+
+
+def parsed_for(corpus: Corpus, model: SentenceModel, tokenizer: WordGraphTokenizer) -> Corpus:
+    """Has any raw text in the corpus parsed by a pipeline that suits the model."""
+    if corpus.pipeline:
+        corpus.options = replace(corpus.options, spacy=model.choose_pipeline(tokenizer, corpus.options.spacy))
+    return corpus

@@ -1,33 +1,23 @@
 """What every command shares: results on standard output, and progress and errors on standard error."""
 
 import gc
-import gzip
-import io
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated
 
 import torch
 import transformers
 import typer
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from modeling_wordgraph.corpus.files import is_gzipped, replacing
 from modeling_wordgraph.errors import InputError
-from modeling_wordgraph.loading import is_model_file
 
 Model = Annotated[str, typer.Argument(help="A bundled model's name, a folder or a Hub id.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
-Encoding = Annotated[str, typer.Option(help="The encoding of the input files, such as cp1252 or utf-16.")]
-Spacy = Annotated[str, typer.Option(help="The spaCy pipeline that parses raw text.")]
-TextColumn = Annotated[str | None, typer.Option(help="The column with the text; by default, one with a usual name.")]
-LabelColumn = Annotated[str | None, typer.Option(help="The column with the label; by default, label or sentiment.")]
 Device = Annotated[str, typer.Option(help="A PyTorch device, such as cuda.")]
 
 
@@ -63,27 +53,3 @@ def script(command: Callable[..., None], **defaults: object) -> None:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     app.command(context_settings={"default_map": defaults})(command)
     run(app)
-
-
-@contextmanager
-def results(path: Path | None, inputs: Iterable[Path] = (), overwrite: bool = False) -> Iterator[TextIO]:
-    """Standard output, or a file that appears only when it is whole, and never in place of an input."""
-    if path is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
-        yield sys.stdout
-        sys.stdout.flush()
-        return
-    if path.is_dir():
-        raise InputError(f"{path}: this is a folder, and the output must be a file")
-    if path.is_file() and not overwrite and any(path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is also an input; choose another output, or replace it with --overwrite")
-    if path.is_file() and not overwrite and (path.parent / "model.safetensors").exists() and is_model_file(path.name):
-        raise InputError(f"{path} is part of a trained model; choose another output, or replace it with --overwrite")
-    if path.exists() and not path.is_file():  # a pipe or a device, which must stay what it is
-        with path.open("w", encoding="utf-8") as stream:
-            yield stream
-        return
-    opener: Any = partial(gzip.open, compresslevel=4) if is_gzipped(path) else open
-    with replacing(path.resolve()) as scratch, opener(scratch, "wt", encoding="utf-8", newline="\n") as stream:
-        yield stream

@@ -1,1 +1,1 @@
-"""From files to treebanks, vocabularies and batches, and from sentences back to files."""
+"""From the files and datasets that users have to sentences with their trees."""

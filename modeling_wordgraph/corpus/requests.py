@@ -1,10 +1,11 @@
-"""Files of requests: JSON lines of constraints, or treebanks of trees to expand or to imitate."""
+"""Files of requests: JSON objects of constraints, or corpora of sentences to expand or to imitate."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.corpus.tables import json_rows
+from modeling_wordgraph.corpus.reading import Corpus
+from modeling_wordgraph.corpus.table_files import json_rows
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request
 
@@ -12,7 +13,7 @@ KEYS = [name for name in REQUEST_FIELDS if name != "spacy"]  # a file cannot cho
 
 
 def read_requests(path: Path, shared: Request, encoding: str = "utf-8") -> list[Request]:
-    """Each line overrides the constraints in `shared`."""
+    """Each object overrides the constraints in `shared`."""
     requests = []
     for place, row in json_rows(path, encoding):
         with located(place):
@@ -24,14 +25,16 @@ def read_requests(path: Path, shared: Request, encoding: str = "utf-8") -> list[
     return _some(requests, path)
 
 
-def read_trees(path: Path, constraint: str, shared: Request, encoding: str = "utf-8") -> list[Request]:
-    """One request a tree, given as `constraint`: "expand" or "like"."""
-    trees = enumerate(read_conllu(path, encoding, need_trees=True), 1)
-    changes = ({constraint: tree, "place": f"{path}, sentence {number}"} for number, tree in trees)
-    return _some([replace(shared, **change) for change in changes], path)  # type: ignore[arg-type]
+def read_trees(corpus: Corpus, constraint: str, shared: Request) -> list[Request]:
+    """One request a sentence, given as `constraint`: "expand" or "like"."""
+    requests = []
+    for document, sentences in corpus.parsed():
+        changes: list[dict[str, Any]] = [{constraint: sentence} for sentence in sentences]
+        requests += [replace(shared, **change, place=document.place) for change in changes]
+    return _some(requests, corpus.name)
 
 
-def _some(requests: list[Request], path: Path) -> list[Request]:
+def _some(requests: list[Request], name: object) -> list[Request]:
     if not requests:
-        raise InputError(f"{path}: the file is empty")
+        raise InputError(f"{name}: the file is empty")
     return requests

@@ -1,158 +1,166 @@
-"""Finds the text, and any label, in the rows of a table."""
+"""Finds the text, and any label, among the columns of a table."""
 
-import csv
-import gzip
-import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import pyarrow
-from pyarrow.parquet import ParquetFile
-
-from modeling_wordgraph.corpus.files import MAX_CHARACTERS, file_kind, is_gzipped, read_lines
+from modeling_wordgraph.corpus.documents import Document, Source
+from modeling_wordgraph.corpus.options import ReadOptions
+from modeling_wordgraph.corpus.tree_tables import TREE_COLUMNS, tree_document
 from modeling_wordgraph.errors import InputError, located
 
-TEXT_NAMES = ("text", "sentence", "review", "content", "body", "document", "comment", "caption", "tweet")
+TEXT_NAMES = ("text", "sentence", "review", "content", "body", "document", "comment", "caption", "tweet", "message")
 LABEL_NAMES = ("label", "sentiment")
-HEADER_ROWS = 20  # how far down a header may be, under a title
+SAMPLE_ROWS = 100  # show what each column holds
+WORD_GAP = re.compile(r"[^\W\d_]\S? [^\W\d_]")
+WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+Row = tuple[str, dict[str, Any]]  # its place, for messages, and its cells
 
 
-class Document(NamedTuple):
-    text: str
-    label: str
-    place: str  # the file and line, for messages
+class MissingColumn(InputError):
+    """The table lacks a column that was asked for by name."""
 
 
-@dataclass(frozen=True)
-class Columns:
-    """The names asked for. Without them, a table's only column or a usual name is taken."""
+@dataclass(kw_only=True)
+class Table:
+    name: str
+    columns: list[str]
+    rows: Callable[[], Iterator[Row]]
+    header: str | None = None  # the place of the row that was taken for the columns' names, which could be data
+    note: str = ""  # for the report
 
-    text: str | None = None
-    label: str | None = None
 
-    def find(self, header: Sequence[str]) -> tuple[str, str | None]:
-        named = [name for name in header if name.strip()]
-        text = _match(named, [self.text] if self.text else TEXT_NAMES)
-        label = _match(named, [self.label] if self.label else LABEL_NAMES)
-        if text is None and not self.text and len(named) == 1 and label is None:
-            # A lone column may have any name, but a sentence in its place means that the header is missing.
-            text = named[0] if re.fullmatch(r"\s*[\w-]+( [\w-]+)?\s*", named[0]) else None
-        present = "the columns are " + ", ".join(repr(name[:40]) for name in named[:30])
-        if text is None:
-            raise InputError(
-                f"no column {self.text!r}; {present}"
-                if self.text
-                else f"the header must name the text, or --text-column must; {present}"
+def arrow_table(name: str, schema: Any, batches: Callable[[list[str]], Iterable[Any]]) -> Table:
+    """A Parquet file or a Hub dataset, with the names of class labels in place of their numbers, and without media."""
+    from datasets import ClassLabel, Features
+
+    columns = [field.name for field in schema if "binary" not in str(field.type)]
+    described = Features.from_arrow_schema(schema) if b"huggingface" in (schema.metadata or ()) else {}
+    features = {column: getattr(feature, "feature", feature) for column, feature in described.items()}
+    classes = {column: dict(enumerate(each.names)) for column, each in features.items() if isinstance(each, ClassLabel)}
+
+    def rows() -> Iterator[Row]:
+        for number, row in enumerate((row for batch in batches(columns) for row in batch.to_pylist()), 1):
+            for column, names in classes.items():
+                cell = row[column]
+                row[column] = list(map(names.get, cell)) if isinstance(cell, list) else names.get(cell)
+            yield f"{name}, row {number}", row
+
+    return Table(name=name, columns=columns, rows=rows)
+
+
+def open_table(table: Table, options: ReadOptions) -> Source:
+    """A treebank if the table has the columns of Universal Dependencies, and otherwise a document a row."""
+    if not table.columns:
+        return Source(name=table.name, documents=lambda: iter(()), reading="empty")
+    columns = [name for name in table.columns if name.strip()]
+    with located(table.header or table.name):
+        asked = _asked_for(options.text_column, columns)
+        label = _asked_for(options.label_column, columns) or _match(columns, LABEL_NAMES)
+        if table.header and not names_text(columns, options):
+            raise _no_text(table, "the header does not name the text")
+    sample = [row for _, row in islice(table.rows(), SAMPLE_ROWS)]
+    has_tokens = any(isinstance(row.get("tokens"), list) for row in sample)
+    is_treebank = has_tokens and set(columns) >= TREE_COLUMNS
+    with located(table.header or table.name):
+        if has_tokens and (is_treebank or not (asked or _match(columns, TEXT_NAMES))):
+            text = "tokens"
+        else:
+            text = asked or _usual_text(table, [name for name in columns if name != label], sample)
+
+    def documents() -> Iterator[Document]:
+        for place, row in table.rows():
+            name = _label(row.get(_key(row, label))) if label else ""
+            yield (
+                tree_document(place, row, name, options.need_trees)
+                if is_treebank
+                else _document(place, row, text, name)
             )
-        if label is None and self.label:
-            raise InputError(f"no column {self.label!r}; {present}")
-        return text, label
+
+    others = [name for name in columns if name not in (text, label)]
+    hint = f" (--label-column can name one of {_listed(others)})" if others and not is_treebank else ""
+    reading = [
+        table.note,
+        "read as a treebank" if is_treebank else f"text from the column {text!r}",
+        f"labels from {label!r}" if label else f"no labels{hint}",
+    ]
+    return Source(
+        name=table.name, documents=documents, is_treebank=is_treebank, reading=", ".join(filter(None, reading))
+    )
 
 
-def _match(header: Sequence[str], wanted: Iterable[str]) -> str | None:
+def names_text(names: Iterable[str], options: ReadOptions) -> bool:
+    wanted = map(_plain, [options.text_column] if options.text_column else TEXT_NAMES)
+    return not set(wanted).isdisjoint(map(_plain, names))
+
+
+def _usual_text(table: Table, columns: list[str], sample: list[dict[str, Any]]) -> str:
+    """The column named "text", or the only one, or one with another usual name if no other could be meant."""
+    name = _match(columns, TEXT_NAMES) or (columns[0] if len(columns) == 1 else None)
+    if name is None:
+        raise _no_text(table, "no column has a usual name for text")
+    if _plain(name) != "text":
+        words = {column: sum(len(WORD_GAP.findall(str(row.get(column)))) for row in sample) for column in columns}
+        for other in columns:
+            if other != name and (
+                words[other] > 2 * words[name] or re.split(r"[\W_]", _plain(other))[-1] in TEXT_NAMES
+            ):
+                raise _no_text(table, f"the text could be {name!r} or {other[:40]!r}")
+    return name
+
+
+def _no_text(table: Table, cause: str) -> InputError:
+    headerless = ", or say --no-header if this row is data" if table.header else ""
+    return InputError(f"{cause}; choose one of {_listed(table.columns)} with --text-column{headerless}")
+
+
+def _asked_for(name: str | None, columns: list[str]) -> str | None:
+    found = _match(columns, [name]) if name else None
+    if name and found is None:
+        raise MissingColumn(f"no column {name!r}; the columns are {_listed(columns)}")
+    return found
+
+
+def _match(columns: Sequence[str], wanted: Iterable[str]) -> str | None:
     for name in wanted:
-        if found := [column for column in header if column.strip().casefold() == name.strip().casefold()]:
+        if found := [column for column in columns if _plain(column) == _plain(name)]:
             if len(found) > 1 and found.count(name) != 1:
                 raise InputError(f"more than one column is named {name!r}")
             return name if name in found else found[0]
     return None
 
 
-def documents_in(rows: Iterable[tuple[str, Mapping[str, Any]]], columns: Columns) -> Iterator[Document]:
-    """Takes (place, row) pairs. The first row decides which column holds the text."""
-    text_name = None
-    spellings: dict[str, str] = {}  # "Pos" and "pos" are one label
-    for place, row in rows:
-        with located(place):
-            if text_name is None:
-                text_name, _ = columns.find(list(row))
-            key = text_name if text_name in row else Columns(text_name).find(list(row))[0]
-            label_key = _match(list(row), [columns.label] if columns.label else LABEL_NAMES)
-            text, label = row[key], row[label_key] if label_key else None
-            if isinstance(text, list | dict | bytes):
-                raise InputError(f"the column {key!r} does not hold text")
-        label = "" if label is None else unicodedata.normalize("NFC", " ".join(str(label).split()))
-        yield Document("" if text is None else str(text), spellings.setdefault(label.casefold(), label), place)
+def _key(row: Mapping[str, Any], name: str) -> str:
+    """The rows of a JSON file can each spell a name in their own case."""
+    return name if name in row else next((key for key in row if _plain(key) == _plain(name)), name)
 
 
-def read_table(path: Path, columns: Columns, encoding: str) -> Iterator[Document]:
-    if file_kind(path) == ".jsonl":
-        return documents_in(json_rows(path, encoding), columns)
-    if file_kind(path) == ".parquet":
-        return documents_in(_parquet_rows(path, columns), columns)
-    return documents_in(_delimited_rows(path, columns, encoding), columns)
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
-def json_rows(path: Path, encoding: str = "utf-8") -> Iterator[tuple[str, dict[str, Any]]]:
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        if line.strip():
-            try:
-                row = json.loads(line)
-            except (ValueError, RecursionError) as error:
-                raise InputError(f"{path}:{number}: not JSON: {getattr(error, 'msg', 'too large a value')}") from None
-            if not isinstance(row, dict):
-                raise InputError(f"{path}:{number}: expected one JSON object a line")
-            yield f"{path}:{number}", row
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in columns[:30])
 
 
-def _parquet_rows(path: Path, columns: Columns) -> Iterator[tuple[str, dict[str, Any]]]:
-    try:
-        with gzip.open(path) if is_gzipped(path) else path.open("rb") as file, located(path):
-            table = ParquetFile(file)
-            wanted = list(filter(None, columns.find(table.schema_arrow.names)))
-            rows = (row for batch in table.iter_batches(1000, columns=wanted) for row in batch.to_pylist())
-            yield from ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
-    except (pyarrow.ArrowException, gzip.BadGzipFile, EOFError) as error:
-        raise InputError(f"{path}: not a readable Parquet file: {error}") from None
+def _document(place: str, row: dict[str, Any], column: str, label: str) -> Document:
+    if (key := _key(row, column)) not in row:
+        raise InputError(f"{place}: no column {column!r}")
+    if key == "tokens" and isinstance(row[key], list):
+        return Document(place=place, text=" ".join(map(str, row[key])), label=label, columns=row)
+    text = row.pop(key)
+    if isinstance(text, list | dict):
+        raise InputError(f"{place}: the column {key!r} does not hold text")
+    return Document(place=place, text="" if text is None or text != text else str(text), label=label, columns=row)
 
 
-def _delimited_rows(path: Path, columns: Columns, encoding: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    csv.field_size_limit(MAX_CHARACTERS)
-    top = list(islice(read_lines(path, encoding), HEADER_ROWS))
-    if not any(map(str.strip, top)):
-        return
-    start, delimiter, header = _find_header(top, columns)
-    with located(f"{path}:{start + 1}"):
-        columns.find(header)
-    if len(header) == 1:
-        delimiter = "\x1f"  # a lone column's commas are its text
-    quoting: Any = csv.QUOTE_MINIMAL if delimiter != "\t" or _is_quoted(path, encoding) else csv.QUOTE_NONE
-    reader = csv.reader(
-        islice(read_lines(path, encoding), start + 1, None), delimiter=delimiter, quoting=quoting, strict=True
-    )
-    line = start + 2
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells[len(header) :])):
-                raise csv.Error(f"the row has {len(cells)} cells and the header {len(header)}")
-            if any(map(str.strip, cells)):
-                yield f"{path}:{line}", dict(zip(header, cells + [""] * len(header), strict=False))
-            line = start + 2 + reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{path}:{line}: {error}; check the row's quotes") from None
-
-
-def _find_header(top: list[str], columns: Columns) -> tuple[int, str, list[str]]:
-    """The first of the widest rows that name the text column, or else the first row, with its delimiter."""
-    candidates = [
-        (start, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-        for start, line in enumerate(top)
-        if line.strip(",;\t \n")
-        for delimiter in ",;\t"
-    ] or [(0, ",", [""])]
-    wanted = {name.strip().casefold() for name in ([columns.text] if columns.text else TEXT_NAMES)}
-    naming = [found for found in candidates if wanted & {cell.strip().casefold() for cell in found[2]}]
-    return max(naming or candidates[:3], key=lambda found: (sum(map(bool, found[2])), len(found[2])))
-
-
-def _is_quoted(path: Path, encoding: str) -> bool:
-    """Spreadsheets quote the cells of a tab-separated file; most programs write quotes as plain text."""
-    try:
-        return all(row is not None for row in csv.reader(read_lines(path, encoding), delimiter="\t", strict=True))
-    except csv.Error:
-        return False
+def _label(value: Any) -> str:
+    """One empty cell makes a data frame write a column's labels as 1.0 and NaN, in place of 1 and nothing."""
+    label = "" if value is None else unicodedata.normalize("NFC", " ".join(str(value).split()))
+    if match := WHOLE_NUMBER.fullmatch(label):
+        return match[1]
+    return "" if label in ("nan", "NaN") else label

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from tqdm import tqdm
 
 from modeling_wordgraph.corpus.cache import cache_folder
 from modeling_wordgraph.corpus.files import replacing
-from modeling_wordgraph.corpus.preparation import Report, select
+from modeling_wordgraph.corpus.preparation import Selection
 from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.syntax.sentence import Sentence
@@ -23,6 +22,7 @@ from modeling_wordgraph.text.vocabulary import Vocabulary, learn_vocabulary
 logger = logging.getLogger(__name__)
 
 ROWS = 1000  # in each record batch
+END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 STRINGS = pa.list_(pa.string())
 SCHEMA = pa.schema(
     {
@@ -43,16 +43,25 @@ SCHEMA = pa.schema(
 def load_treebank(corpus: Corpus) -> Dataset:
     """Reads a corpus once. The cache is keyed by content, so a changed file is read again."""
     path = cache_folder(corpus.fingerprint()) / "treebank.arrow"
-    if not path.exists():
-        report = Report()
+    if not _is_whole(path):
+        selection = Selection()
         with replacing(path) as scratch:
-            sentences = select(corpus.sentences(report), report)
+            sentences = (sentence for _, sentence in selection.select(corpus.parsed()))
             _write(tqdm(sentences, "Reading", unit=" sentences", leave=False, delay=1, disable=None), scratch)
-            if not report.kept:
+            if not selection.kept:
                 raise InputError(f"{corpus.name}: there are no sentences")
         if corpus.pipeline:
-            logger.info("%s: %s", corpus.name, report)
+            logger.info("%s: %s", corpus.name, selection)
     return Dataset.from_file(str(path))
+
+
+def _is_whole(path: Path) -> bool:
+    """Arrow itself would take a stream that is cut between two batches for a shorter one."""
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(END_OF_STREAM), 0))
+        return file.read() == END_OF_STREAM
 
 
 def _write(sentences: Iterable[Sentence], path: Path) -> None:
@@ -69,8 +78,22 @@ def sentences_of(treebank: Dataset) -> Iterator[Sentence]:
 
 
 def sentences_in(table: pa.Table) -> Iterator[Sentence]:
-    names = [field.name for field in fields(Sentence) if field.name in SCHEMA.names]
-    return map(Sentence, *(_lists(table[name].combine_chunks()) for name in names))
+    columns = (_lists(table[name].combine_chunks()) for name in SCHEMA.names)
+    return (
+        Sentence(
+            tokens=tokens,
+            lemmas=lemmas,
+            upos=upos,
+            xpos=xpos,
+            feats=feats,
+            spaces=spaces,
+            heads=heads,
+            relations=relations,
+            multiwords=multiwords,
+            label=label,
+        )
+        for tokens, lemmas, upos, xpos, feats, spaces, heads, relations, multiwords, label in zip(*columns, strict=True)
+    )
 
 
 def _lists(column: pa.Array) -> list:
@@ -89,11 +112,12 @@ def cached_vocabulary(treebank: Dataset, tag_set: str, max_words: int) -> Vocabu
     """`learn_vocabulary`, kept beside the cached treebank."""
     name = f"vocabulary-{treebank._fingerprint}-{tag_set}-{max_words}.json"
     path = Path(treebank.cache_files[0]["filename"]).with_name(name)
-    if not path.exists():
+    try:
+        content = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):  # not yet learned, or cut short
         learned = learn_vocabulary(lambda: sentences_of(treebank), tag_set, max_words)
+        text = json.dumps(vars(learned) | {"tokenizer": learned.tokenizer.vocabulary})
         with replacing(path) as scratch:
-            scratch.write_text(
-                json.dumps(vars(learned) | {"tokenizer": learned.tokenizer.vocabulary}), encoding="utf-8"
-            )
-    content = json.loads(path.read_text(encoding="utf-8"))
+            scratch.write_text(text, encoding="utf-8")
+        content = json.loads(text)
     return Vocabulary(**content | {"tokenizer": WordGraphTokenizer(vocabulary=content["tokenizer"])})

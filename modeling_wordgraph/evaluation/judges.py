@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch.nn import functional
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from modeling_wordgraph.corpus.preparation import spacy_words
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.encoding import by_length, pad
-from modeling_wordgraph.syntax.parsing import load_pipeline, to_sentence
+from modeling_wordgraph.syntax.parsing import assigns, load_pipeline, to_sentence
 from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
 
 DEFAULT_JUDGE = "distilbert/distilgpt2"
@@ -19,12 +20,16 @@ DEFAULT_JUDGE = "distilbert/distilgpt2"
 def fluency(texts: Sequence[str], words: int, judge: str = DEFAULT_JUDGE) -> float:
     """The nats that a pretrained language model spends on `texts`, divided by their number of `words`."""
     try:
+        config = AutoConfig.from_pretrained(judge, trust_remote_code=False)
+        # transformers loads BERT as a causal model too, and it then sees the very words that it predicts.
+        if type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False):
+            raise InputError(f"it is a masked model, and fluency needs a causal one, such as {DEFAULT_JUDGE}")
         tokenizer = AutoTokenizer.from_pretrained(judge, trust_remote_code=False)
         model = AutoModelForCausalLM.from_pretrained(
             judge, use_safetensors=True, attn_implementation="eager", trust_remote_code=False
         )
     except (OSError, ValueError) as error:
-        raise InputError(f"{judge}: cannot load the language model: {str(error).splitlines()[0]}") from None
+        raise InputError(f"{judge}: cannot use the language model: {str(error).splitlines()[0]}") from None
     start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
     rows = [[start, *ids] for ids in tokenizer(list(texts), add_special_tokens=False)["input_ids"]]
     lengths, nats = np.array([len(row) for row in rows]), 0.0
@@ -42,18 +47,10 @@ def fluency(texts: Sequence[str], words: int, judge: str = DEFAULT_JUDGE) -> flo
 
 def parse_agreement(sentences: Sequence[Sentence], pipeline: str) -> dict[str, float]:
     """The share of words on which spaCy, given the same words afresh, agrees with each column that is filled."""
-    from spacy.tokens import Doc
-
     nlp = load_pipeline(pipeline)
-    documents = (
-        Doc(
-            nlp.vocab,
-            words=sentence.tokens,
-            spaces=sentence.spaces or None,
-            sent_starts=[place == 0 for place in range(len(sentence.tokens))],
-        )
-        for sentence in sentences
-    )
+    if not assigns(nlp, "token.head", "token.tag", "token.pos"):
+        raise InputError(f"the spaCy pipeline {pipeline} has no parser to agree with")
+    documents = (spacy_words(nlp, sentence) for sentence in sentences)
     votes: dict[str, list[bool]] = {"upos": [], "xpos": [], "heads": [], "relations": []}
     for sentence, document in zip(sentences, nlp.pipe(documents, batch_size=128), strict=True):
         fresh = to_sentence(document)

@@ -1,21 +1,33 @@
 """How close each sample comes to the nearest sentence of a corpus."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import Hamming, Levenshtein
 from rapidfuzz.process import cdist
 
+from modeling_wordgraph.corpus.documents import possible_sentences
 from modeling_wordgraph.evaluation.ngrams import Tokens
+from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.text.identity import fingerprints
 
 CELLS = 50_000_000  # distances held at once
 SURROGATES = 0xD800
 
 
-def copy_rate(samples: Sequence[Tokens], corpus: Sequence[Tokens]) -> float:
-    known = set(map(tuple, corpus))
-    return sum(tuple(sample) in known for sample in samples) / len(samples)
+def copy_rate(samples: Sequence[Sentence | str | Tokens], corpus: Iterable[Sentence | str | Tokens]) -> float:
+    """The share of samples that are sentences of the corpus, in which a string can hold several."""
+    known = {key for each in corpus for part in _sentences_in(each) for key in fingerprints(part)}
+    return sum(not known.isdisjoint(fingerprints(_whole(sample))) for sample in samples) / len(samples)
+
+
+def _sentences_in(text: Sentence | str | Tokens) -> Iterable[Sentence | str]:
+    return [text, *possible_sentences(text)] if isinstance(text, str) else [_whole(text)]
+
+
+def _whole(sentence: Sentence | str | Tokens) -> Sentence | str:
+    return sentence if isinstance(sentence, Sentence | str) else " ".join(map(str, sentence))
 
 
 def edit_distance(samples: Sequence[Tokens], corpus: Sequence[Tokens]) -> dict[str, float]:

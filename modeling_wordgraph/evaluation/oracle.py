@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.evaluation.seeding import seeded
 from modeling_wordgraph.nn.sampling import Sampler, pick
 from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.syntax.trees import dependents
@@ -67,7 +68,7 @@ class Oracle:
         with torch.random.fork_rng([]):
             self.embedding, self.lstm = nn.Embedding(len(self.actions), size), nn.LSTMCell(size, size)
             self.output = nn.Linear(size, len(self.actions))
-            torch.manual_seed(seed)
+            torch.default_generator.manual_seed(seed)
             for parameter in nn.ModuleList([self.embedding, self.lstm, self.output]).parameters():
                 nn.init.normal_(parameter).requires_grad_(False)
         self.output.bias[self.kinds == TAG] -= 4  # or fifty tags would leave one "(" no chance of a left child
@@ -93,8 +94,7 @@ class Oracle:
     def sample(self, count: int, seed: int = 0) -> list[Sentence]:
         """Trees for a training set. The rare draw with an illegal action is no tree, and is drawn again."""
         trees: list[Sentence] = []
-        with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             while len(trees) < count:
                 rows = self._run(min(count - len(trees), 128), None)[0].tolist()
                 sequences = ([self.actions[action] for action in row if action] for row in rows)

@@ -1,15 +1,25 @@
 """All the measures of a set of samples, in one report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from modeling_wordgraph.corpus.options import ReadOptions
+from modeling_wordgraph.corpus.tables import MissingColumn
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.evaluation.judges import fluency, parse_agreement
 from modeling_wordgraph.evaluation.nearest import binary_match, copy_rate, edit_distance
 from modeling_wordgraph.evaluation.ngrams import bleu, distinct
-from modeling_wordgraph.evaluation.samples import TOKENIZATIONS, Sample, choose_tokenization, read_samples, split_words
-from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
+from modeling_wordgraph.evaluation.samples import (
+    TOKENIZATIONS,
+    Sample,
+    choose_tokenization,
+    read_samples,
+    split_sentences,
+    split_words,
+)
+from modeling_wordgraph.syntax.sentence import EMPTY, MAX_WORDS, Sentence
 
 METRICS = Path(__file__).parent / "modules"
 
@@ -38,9 +48,13 @@ def evaluate(
         raise InputError(f"there are no sentences in {empty[0]}")
     if tokenization not in TOKENIZATIONS:
         raise InputError(f"tokenization must be one of {', '.join(TOKENIZATIONS)}, not {tokenization!r}")
+    for number, sample in enumerate(corpora["samples"], 1):
+        if len(sample.text.split()) > MAX_WORDS:
+            raise InputError(f"sample {number} is longer than {MAX_WORDS} words")
+    cut = {name: corpus if name == "samples" else split_sentences(corpus) for name, corpus in corpora.items()}
     if tokenization == "auto":
-        tokenization = choose_tokenization(list(corpora.values()))
-    words = {name: split_words(corpus, tokenization, lowercase) for name, corpus in corpora.items()}
+        tokenization = choose_tokenization(list(cut.values()))
+    words = {name: split_words(corpus, tokenization, lowercase) for name, corpus in cut.items()}
     own, total = words["samples"], sum(map(len, words["samples"]))
 
     report: dict[str, Any] = {"samples": len(own), "mean_length": round(total / len(own), 2)}
@@ -52,7 +66,8 @@ def evaluate(
         report["self_bleu"] = bleu(own)
     report["distinct"] = distinct(own)
     if "train" in words:
-        report |= {"train_bleu": bleu(own, words["train"]), "copied": copy_rate(own, words["train"])}
+        written = {name: [_as_written(each) for each in corpora[name]] for name in ("samples", "train")}
+        report |= {"train_bleu": bleu(own, words["train"]), "copied": copy_rate(written["samples"], written["train"])}
         report |= edit_distance(own, words["train"]) | _tag_figures(corpora["samples"], corpora["train"], match_length)
     if judge:
         report |= {
@@ -71,11 +86,20 @@ def evaluate_files(
     test: str | Path | None = None,
     train: str | Path | None = None,
     *,
-    encoding: str = "utf-8",
+    reading: ReadOptions | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    references = [read_samples(path, encoding) if path else None for path in (test, train)]
-    return evaluate(read_samples(samples, encoding), *references, **options)
+    """Takes any corpora. In a text file of samples, each line is one."""
+    reading = reading or ReadOptions()
+    references = [read_samples(name, reading) if name else None for name in (test, train)]
+    reading = replace(reading, layout="lines", label_column=None)
+    try:
+        own = read_samples(samples, reading)
+    except MissingColumn:  # the columns that were named are those of the references
+        if not any(references):
+            raise
+        own = read_samples(samples, ReadOptions(encoding=reading.encoding))
+    return evaluate(own, *references, **options)
 
 
 def metric_path(name: str) -> str:
@@ -90,8 +114,13 @@ def _as_sample(sentence: Sample | Sentence | str | Sequence[str]) -> Sample:
     if isinstance(sentence, Sample):
         return sentence
     if isinstance(sentence, Sentence):
-        return Sample(sentence.text, sentence.tokens, sentence)
-    return Sample(sentence) if isinstance(sentence, str) else Sample(" ".join(sentence), list(sentence))
+        return Sample(text=sentence.text, tokens=sentence.tokens, sentence=sentence)
+    return Sample(text=sentence) if isinstance(sentence, str) else Sample(text=" ".join(sentence), tokens=[*sentence])
+
+
+def _as_written(sample: Sample) -> Sentence | str:
+    """A row of JSON has its contractions only in its text."""
+    return sample.sentence if sample.sentence and sample.sentence.text == sample.text else sample.text
 
 
 def _tag_figures(samples: list[Sample], train: list[Sample], length: int | None) -> dict[str, Any]:

@@ -4,50 +4,54 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from modeling_wordgraph.corpus.files import file_kind, read_conllu, read_lines
-from modeling_wordgraph.corpus.sources import TREEBANK_KINDS
-from modeling_wordgraph.corpus.tables import Columns, json_rows, read_table
+from modeling_wordgraph.corpus.documents import CLOSERS, MARKS, Document, paragraphs
+from modeling_wordgraph.corpus.options import ReadOptions
+from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.errors import InputError, located
-from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
+from modeling_wordgraph.syntax.sentence import Sentence
 
 TOKENIZATIONS = ("auto", "spaces", "nltk")
 ATTACHED_MARK = re.compile(r"[^\W\d_]{2}[.!?]$")
+# A sentence ends at a mark before a space, unless that closes an ellipsis, an initial or a title such as "Mr."
+SENTENCE = re.compile(
+    rf"\S.*?(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\.)[{MARKS}][{CLOSERS}]*(?= )|[\u3002\uff01\uff1f]|$)"
+)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Sample:
     text: str
     tokens: list[str] | None = None  # None for plain text
     sentence: Sentence | None = None  # where it comes with its syntax
 
 
-def read_samples(path: str | Path, encoding: str = "utf-8") -> list[Sample]:
-    """CoNLL-U, JSON lines with `tokens` or `text`, a table with a text column, or else one sentence a line."""
-    path = Path(path)
-    if file_kind(path) in TREEBANK_KINDS:
-        samples = [Sample(sentence.text, sentence.tokens, sentence) for sentence in read_conllu(path, encoding)]
-    elif file_kind(path) == ".jsonl":
-        samples = [_from_row(place, row) for place, row in json_rows(path, encoding)]
-    elif file_kind(path) in (".csv", ".tsv", ".parquet"):
-        samples = [Sample(document.text) for document in read_table(path, Columns(), encoding)]
-    else:
-        samples = [Sample(line.strip()) for line in read_lines(path, encoding)]
-    for number, sample in enumerate(samples, 1):
-        if len(sample.text.split()) > MAX_WORDS:
-            raise InputError(f"{path}: sentence {number} is longer than {MAX_WORDS} words")
-    if not (samples := [sample for sample in samples if sample.text.strip()]):
-        raise InputError(f"{path}: there are no sentences")
+def read_samples(name: str | Path, options: ReadOptions) -> list[Sample]:
+    """Any corpus, without parsing it. A row with `tokens`, as `generate` writes them, keeps its words and its tags."""
+    samples = [sample for sample in map(_sample, Corpus(name, options=options).documents()) if sample.text.strip()]
+    if not samples:
+        raise InputError(f"{name}: there are no sentences")
     return samples
 
 
-def _from_row(place: str, row: dict[str, Any]) -> Sample:
-    with located(place):
-        if "tokens" in row:
-            sentence = Sentence.from_row(row)
-            return Sample(str(row.get("text", sentence.text)), sentence.tokens, sentence if "tags" in row else None)
-        return Sample(str(row[Columns().find(list(row))[0]] or ""))
+def _sample(document: Document) -> Sample:
+    if document.block:
+        sentence = document.block.sentence
+        return Sample(text=sentence.text, tokens=sentence.tokens, sentence=sentence)
+    if not isinstance(document.columns.get("tokens"), list):
+        return Sample(text=document.text)
+    with located(document.place):
+        sentence = Sentence.from_row(document.columns)
+    return Sample(text=document.text, tokens=sentence.tokens, sentence=sentence if "tags" in document.columns else None)
+
+
+def split_sentences(references: list[Sample]) -> list[Sample]:
+    """Cuts documents, such as whole reviews, into sentences. What already comes a sentence at a time stays as it is."""
+    pieces = []
+    for each in references:
+        texts = [] if each.tokens else [text for part in paragraphs(each.text) for text in SENTENCE.findall(part)]
+        pieces += [Sample(text=text) for text in texts] or [each]
+    return pieces if len(pieces) > 1.5 * len(references) else references
 
 
 def choose_tokenization(corpora: Sequence[Sequence[Sample]]) -> str:
@@ -69,9 +73,9 @@ def split_words(samples: Sequence[Sample], tokenization: str, lowercase: bool) -
     return [split(text.lower() if lowercase else text) for text in texts]
 
 
-def read_words(path: str | Path, encoding: str = "utf-8") -> list[list[str]]:
-    """A file's sentences as lower-cased words, to compare with the words that a model writes."""
-    samples = read_samples(path, encoding)
+def read_words(name: str | Path, options: ReadOptions) -> list[list[str]]:
+    """A corpus's sentences as lower-cased words, to compare with the words that a model writes."""
+    samples = split_sentences(read_samples(name, options))
     if choose_tokenization([samples]) != "spaces":
-        raise InputError(f"{path}: this is running text; `wordgraph prepare` splits it into words as the models do")
+        raise InputError(f"{name}: this is running text; `wordgraph prepare` splits it into words as the models do")
     return split_words(samples, "spaces", lowercase=True)

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
-import torch
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.evaluation.ngrams import Tokens, bleu
+from modeling_wordgraph.evaluation.seeding import seeded
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
@@ -22,9 +22,9 @@ Point = dict[str, float]
 def draw(
     model: SentenceModel, tokenizer: WordGraphTokenizer, count: int, seed: int = 0, **options: Any
 ) -> list[Sentence]:
-    torch.manual_seed(seed)
-    batches = model.stream(tokenizer=tokenizer, num_return_sequences=count, **options)
-    return [sentence for batch in batches for sentence in model.sentences(batch, tokenizer)]
+    with seeded(seed, model.device):
+        batches = model.stream(tokenizer=tokenizer, num_return_sequences=count, **options)
+        return [sentence for batch in batches for sentence in model.sentences(batch, tokenizer)]
 
 
 def point(samples: Sequence[Tokens], test: Sequence[Tokens]) -> Point:
@@ -57,11 +57,22 @@ def margin(own: Point, curve: Sequence[Point]) -> float | None:
     return round(own["test_bleu_4"] - float(np.interp(own["self_bleu_4"], diversity, quality)), 4)
 
 
-def plot(curves: Mapping[str, Sequence[Point]], real: Point | None, path: Path) -> None:
+def plot_format(path: Path) -> str:
+    """The format that the name asks for. Call it before a sweep, so as not to find out afterwards that it fails."""
     try:
-        from matplotlib.figure import Figure
+        from matplotlib.backend_bases import FigureCanvasBase
     except ImportError:
         raise InputError("plotting needs Matplotlib: pip install matplotlib") from None
+    format = path.suffix[1:].lower() or "png"
+    if format not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(f"{path}: the name must end in that of a picture format, such as .png, .svg or .pdf")
+    return format
+
+
+def plot(
+    curves: Mapping[str, Sequence[Point]], real: Point | None, file: Path | IO[bytes], format: str | None = None
+) -> None:
+    from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7, 5), layout="constrained")
     axes = figure.subplots()
@@ -78,7 +89,4 @@ def plot(curves: Mapping[str, Sequence[Point]], real: Point | None, path: Path) 
     axes.set(xlabel="self-BLEU-4 (lower is more diverse)", ylabel="test BLEU-4 (higher is better)")
     axes.grid(alpha=0.25)
     axes.legend(frameon=False, loc="upper left", fontsize="small")
-    try:
-        figure.savefig(path, dpi=130)
-    except ValueError as error:  # an extension that names no format
-        raise InputError(str(error)) from None
+    figure.savefig(file, format=format, dpi=130)

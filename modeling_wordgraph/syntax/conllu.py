@@ -6,11 +6,15 @@ serves in the tests, as a second opinion.
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
 
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.syntax.sentence import EMPTY, MAX_WORDS, Multiword, Sentence
 from modeling_wordgraph.syntax.trees import check_tree
 
+COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
+DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
 LABEL = re.compile(r"#\s*(?:label|sentiment)\s*=(.*)")
 RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
@@ -18,32 +22,63 @@ NO_SPACE = "SpaceAfter=No"
 NUMBERS = [str(number) for number in range(MAX_WORDS + 2)]
 
 
+class Block(NamedTuple):
+    """A sentence, with the lines that it was read from. They also hold comments, DEPS, MISC and empty nodes."""
+
+    sentence: Sentence
+    lines: list[list[str]]  # split at tabs
+    start: int  # the line number of the first word
+
+
 def parse_conllu(lines: Iterable[str], source: str, need_trees: bool = False) -> Iterator[Sentence]:
-    """Yields checked sentences. Empty nodes belong to the enhanced graph, and are passed over."""
+    return (block.sentence for block in parse_blocks(lines, source, need_trees))
+
+
+def parse_blocks(lines: Iterable[str], source: str, need_trees: bool = False) -> Iterator[Block]:
+    """Yields checked sentences. Empty nodes belong to the enhanced graph, and are no words of theirs."""
+    block: list[list[str]] = []
     rows: list[list[str]] = []
     ranges: list[tuple[Multiword, str]] = []
     label, start = "", 0
-    for number, line in enumerate(lines, 1):
+    declared: list[str] = []  # the columns, if they are not the usual ten
+    for number, line in enumerate(chain(lines, [""]), 1):
         row = line.split("\t")
+        if declared and line.strip() and not line.startswith("#"):
+            row = _in_usual_columns(row, declared, f"{source}:{number}")
         if len(row) == 10 and row[0] == NUMBERS[len(rows) + 1] and row[1].strip() and len(rows) < MAX_WORDS:
             start = start if rows or ranges else number
             rows.append(row)
         elif not line.strip():
             if rows or ranges:
                 with located(f"{source}:{start}"):
-                    yield _sentence(rows, ranges, label, need_trees)
-                rows, ranges, label = [], [], ""
+                    sentence = _sentence(rows, ranges, label, need_trees)
+                yield Block(sentence, block, start)
+                block, rows, ranges, label = [], [], [], ""
+            continue
         elif line.startswith("#"):
             if match := LABEL.match(line):
                 label = match[1].strip()
+            elif match := DECLARED_COLUMNS.match(line):
+                declared = match[1].upper().split()
+                if not {"ID", "FORM"} <= set(declared):
+                    raise InputError(f"{source}:{number}: global.columns must name ID and FORM")
+                declared = [] if declared == COLUMNS else declared
+                continue
         elif len(row) == 10 and (match := RANGE.fullmatch(row[0])) and row[1].strip():
             start = start if rows or ranges else number
             ranges.append(({"start": int(match[1]) - 1, "end": int(match[2]), "form": row[1]}, row[9]))
         elif len(row) != 10 or not EMPTY_NODE.fullmatch(row[0]):
             raise InputError(f"{source}:{number}: {_fault(row, len(rows) + 1)}")
-    if rows or ranges:
-        with located(f"{source}:{start}"):
-            yield _sentence(rows, ranges, label, need_trees)
+        block.append(row)
+
+
+def _in_usual_columns(row: list[str], declared: list[str], place: str) -> list[str]:
+    """A row of CoNLL-U Plus. Its own columns move into MISC."""
+    if len(row) != len(declared):
+        raise InputError(f"{place}: expected the {len(declared)} columns of global.columns, found {len(row)}")
+    cells = {name: cell for name, cell in zip(declared, map(str.strip, row), strict=True) if cell != EMPTY}
+    misc = [cell if name == "MISC" else f"{name}={cell}" for name, cell in cells.items() if name not in COLUMNS[:-1]]
+    return [*(cells.get(name, EMPTY) for name in COLUMNS[:-1]), "|".join(misc) or EMPTY]
 
 
 def _fault(row: list[str], expected: int) -> str:
@@ -61,6 +96,10 @@ def _cells(column: tuple[str, ...]) -> list[str]:
     return cells if all(cells) else [cell or EMPTY for cell in cells]
 
 
+def _space_after(misc: str) -> bool:
+    return NO_SPACE not in misc or NO_SPACE not in map(str.strip, misc.split("|"))
+
+
 def _sentence(rows: list[list[str]], ranges: list[tuple[Multiword, str]], label: str, need_trees: bool) -> Sentence:
     end = 0
     for multiword, _ in ranges:
@@ -69,14 +108,15 @@ def _sentence(rows: list[list[str]], ranges: list[tuple[Multiword, str]], label:
         end = multiword["end"]
     _, *columns, _, misc = zip(*rows, strict=True)
     tokens, lemmas, upos, xpos, feats, heads, relations = map(_cells, columns)
-    sentence = Sentence(tokens, lemmas, upos, xpos, feats, [NO_SPACE not in cell for cell in misc], label=label)
+    spaces = list(map(_space_after, misc))
+    sentence = Sentence(tokens=tokens, lemmas=lemmas, upos=upos, xpos=xpos, feats=feats, spaces=spaces, label=label)
     for multiword, cell in ranges:
         inside = [False] * (multiword["end"] - multiword["start"] - 1)
-        sentence.spaces[multiword["start"] : multiword["end"]] = [*inside, NO_SPACE not in cell]
+        sentence.spaces[multiword["start"] : multiword["end"]] = [*inside, _space_after(cell)]
         sentence.multiwords.append(multiword)
     if heads.count(EMPTY) == len(heads):
         if need_trees:
-            raise InputError("the sentence has no heads, and trees are needed; `wordgraph prepare` parses text")
+            raise InputError("the sentence has no heads, and trees are needed; `wordgraph prepare` parses its words")
         return sentence
     try:
         sentence.heads, sentence.relations = list(map(int, heads)), relations
@@ -104,3 +144,31 @@ def format_conllu(sentence: Sentence, identifier: int) -> str:
         lines[start] = f"{line}\n{lines[start]}"
     label = f"# label = {sentence.label}\n" if sentence.label else ""
     return f"# sent_id = {identifier}\n{label}# text = {sentence.text}\n" + "\n".join(lines) + "\n\n"
+
+
+def format_block(block: Block, identifier: int) -> str:
+    """The block as it was read, with a `sent_id`, a `text` and the sentence's annotation wherever it had none."""
+    sentence = block.sentence
+    columns: tuple[list, ...] = (
+        sentence.lemmas,
+        sentence.upos,
+        sentence.xpos,
+        sentence.feats,
+        sentence.heads,
+        sentence.relations,
+    )
+    comments, rows = [], []
+    for row in block.lines:
+        if row[0].startswith("#"):
+            comments.append("\t".join(row).rstrip())
+            continue
+        cells = _cells(tuple(row))
+        if row[0].isdecimal():
+            for place, column in enumerate(columns, 2):
+                if column and cells[place] == EMPTY:
+                    cells[place] = str(column[int(row[0]) - 1])
+        rows.append("\t".join(cells))
+    present = {comment[1:].partition("=")[0].strip() for comment in comments}
+    needed = {"sent_id": identifier, "text": sentence.text}
+    comments += [f"# {name} = {value}" for name, value in needed.items() if name not in present]
+    return "\n".join(comments + rows) + "\n\n"

@@ -16,20 +16,30 @@ def load_pipeline(name: str) -> Any:
     except ImportError:
         raise InputError("parsing text needs spaCy: pip install spacy") from None
     try:
-        return spacy.load(name, exclude=["ner"])
+        nlp = spacy.load(name, exclude=["ner"])
     except OSError:
         raise InputError(f"the spaCy pipeline {name} is not installed: python -m spacy download {name}") from None
+    except (ImportError, ValueError) as error:  # an unknown language, or one that needs another package
+        raise InputError(f"cannot load the spaCy pipeline {name}: {str(error).splitlines()[0]}") from None
+    if not assigns(nlp, "token.is_sent_start"):
+        nlp.add_pipe("sentencizer", first=True)
+    return nlp
+
+
+def assigns(nlp: Any, *attributes: str) -> bool:
+    """Whether any part of the pipeline sets one of `attributes`, such as "token.head"."""
+    return any(attribute in nlp.get_pipe_meta(pipe).assigns for pipe in nlp.pipe_names for attribute in attributes)
 
 
 def to_sentence(span: Any, label: str = "") -> Sentence:
     """Takes one parsed sentence that has no whitespace tokens. Without a parser, it has no tree."""
     sentence = Sentence(
-        [token.text for token in span],
-        [token.lemma_ or EMPTY for token in span],
-        [token.pos_ or EMPTY for token in span],
-        [token.tag_ or EMPTY for token in span],
-        [str(token.morph) or EMPTY for token in span],
-        [bool(token.whitespace_) for token in span[:-1]] + [True],
+        tokens=[token.text for token in span],
+        lemmas=[token.lemma_ or EMPTY for token in span],
+        upos=[token.pos_ or EMPTY for token in span],
+        xpos=[token.tag_ or EMPTY for token in span],
+        feats=[_sorted_features(str(token.morph)) for token in span],
+        spaces=[bool(token.whitespace_) for token in span[:-1]] + [True],
         label=label,
     )
     if span[0].dep:
@@ -37,6 +47,12 @@ def to_sentence(span: Any, label: str = "") -> Sentence:
         sentence.heads = [0 if token.head.i == token.i else token.head.i - start + 1 for token in span]
         sentence.relations = [token.dep_ for token in span]
     return sentence
+
+
+@cache
+def _sorted_features(features: str) -> str:
+    """Universal Dependencies sorts without regard to case, so that Number precedes NumType. spaCy does not."""
+    return "|".join(sorted(features.split("|"), key=str.lower)) or EMPTY
 
 
 def parse_sentence(text: str, pipeline: str = DEFAULT_PIPELINE) -> Sentence:

@@ -64,7 +64,14 @@ class Sentence:
         tags = row.get("tags", blank)
         upos, xpos = (tags, blank) if UNIVERSAL_TAGS.issuperset(tags) else (blank, tags)
         return Sentence(
-            tokens, blank, upos, xpos, blank, [True] * len(tokens), row.get("heads", []), row.get("relations", [])
+            tokens=tokens,
+            lemmas=blank,
+            upos=upos,
+            xpos=xpos,
+            feats=blank,
+            spaces=[True] * len(tokens),
+            heads=row.get("heads", []),
+            relations=row.get("relations", []),
         )
 
     def as_row(self, tag_set: str | None = "upos") -> dict[str, Any]:
