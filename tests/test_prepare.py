@@ -24,7 +24,8 @@ def test_a_very_long_paragraph_is_cut_between_sentences_and_loses_nothing():
     assert "".join(paragraphs("x" * 50_000)) == "x" * 50_000
 
 
-def test_html_breaks_are_dropped():
+def test_html_breaks_and_styling_are_dropped():
+    assert paragraphs("<I>So</I> \x1b[1;32mgood\x1b[0m.") == ["So good."]
     assert paragraphs("One<br /><br />Two<BR>three &amp; a < b\x85 ") == ["One", "Two three & a < b"]
 
 
@@ -113,13 +114,14 @@ def test_unique_ignores_case_spaces_and_the_style_of_quotes(cli, tmp_path):
 @needs_english
 def test_words_without_heads_are_parsed_as_they_stand(cli, tmp_path):
     given = conllu("It/PRON/2/nsubj rains/VERB/0/root") + "# note = mine\n"
-    given += conllu("New-York/X/_/_ sleeps/VERB/_/_+ ./PUNCT/_/_")
+    given += conllu("New-York/X/_/_ sleeps/VERB/_/obj+ ./PUNCT/_/_")
     (tmp_path / "a.conllu").write_text(given)
     assert cli("train", "--train", tmp_path / "a.conllu", "--output", tmp_path / "m").refused("wordgraph prepare")
     cli("prepare", tmp_path / "a.conllu", "-o", tmp_path / "b.conllu")
     gold, parsed = read_conllu(tmp_path / "b.conllu", need_trees=True)
     assert (gold.relations, gold.xpos) == (["nsubj", "root"], ["_", "_"])
     assert (parsed.text, parsed.heads, parsed.upos[0], parsed.xpos[2]) == ("New-York sleeps.", [2, 0, 2], "X", ".")
+    assert parsed.relations[1] == "ROOT"
     assert "# note = mine\n" in (tmp_path / "b.conllu").read_text()
 
 

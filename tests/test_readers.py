@@ -60,8 +60,9 @@ TABLES = {
     "quoted.tsv": 'id\ttext\tlabel\n1\t"A ""good"" film,\nreally."\tpos\n2\tDull; the café was shut.\tneg\n',
     "rows.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
     "rows.json": "\n".join(map(json.dumps, RECORDS)),
+    "array.jsonl": json.dumps(RECORDS),
     "array.json": json.dumps(RECORDS, indent=2),
-    "book.xlsx": excel(reviews=[["Our reviews"], [], ["Review", "Label"], *ROWS], notes=[["x"]]),
+    "book.xlsx": excel(notes=[["x"]], reviews=[["Our reviews"], [], ["Review", "Label"], *ROWS]),
     "rows.parquet": parquet(Dataset.from_list(RECORDS)),
     "rows.parquet.gz": gzip.compress(parquet(Dataset.from_list(RECORDS))),
 }
@@ -73,6 +74,7 @@ def test_tables_as_people_save_them(read, name):
 
 
 def test_commas_in_a_lone_column_are_text(read):
+    assert read("one.csv", "sep=,\n# Exported today\ntext\nWell, well.\n") == [("Well, well.", "")]
     assert read("one.csv", "line\nWell, well.\n", text_column="line") == [("Well, well.", "")]
     assert read("one.csv", "text\nWell, well.\ncomment\n") == [("Well, well.", ""), ("comment", "")]
 

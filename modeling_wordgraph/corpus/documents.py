@@ -11,6 +11,7 @@ from modeling_wordgraph.syntax.conllu import Block
 
 PARAGRAPH_BREAK = re.compile(r"(?:<\s*/?\s*(?:br|p)\s*/?\s*>\s*){2,}|</?p>|\n\s*\n", re.IGNORECASE)
 LINE_BREAK = re.compile(r"<\s*/?\s*br\s*/?\s*>", re.IGNORECASE)
+STYLING = re.compile(r"</?(?:b|i|u|em|strong)>|\x1b\[[\d;]*m", re.IGNORECASE)  # of HTML or a terminal
 ENTITY = re.compile(r"&(?:amp|quot|apos|lt|gt|nbsp|#\d{1,6});")
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b]")
 MARKS, CLOSERS = ".!?\u2026\u3002\uff01\uff1f\u0964\u061f", "\"'\u2019\u201d\u00bb)\\]"
@@ -45,8 +46,10 @@ class Source:
 
 
 def paragraphs(text: str) -> list[str]:
-    """The text without HTML breaks and with single spaces. No sentence runs across two paragraphs."""
-    parts = (LINE_BREAK.sub(" ", part) for part in PARAGRAPH_BREAK.split(re.sub(r"[^\S\n]+", " ", text)))
+    """The text without HTML breaks or styling, and with single spaces. No sentence runs across two paragraphs."""
+    parts = (
+        STYLING.sub("", LINE_BREAK.sub(" ", part)) for part in PARAGRAPH_BREAK.split(re.sub(r"[^\S\n]+", " ", text))
+    )
     parts = (UNPRINTABLE.sub(" ", ENTITY.sub(lambda match: html.unescape(match[0]), part)) for part in parts)
     texts = (unicodedata.normalize("NFC", " ".join(words)) for part in parts if (words := part.split()))
     return [piece.strip() for text in texts for piece in (STRETCH.findall(text) if len(text) > MAX_STRETCH else [text])]

@@ -36,7 +36,7 @@ def read_lines(path: Path, encoding: str = "utf-8", limit: int | None = MAX_CHAR
                 if limit and len(line) > limit:
                     raise InputError(f"{path}:{number}: the line is longer than {limit:,} characters")
                 if "\0" in line:
-                    raise InputError(f"{path}:{number}: not {encoding} text; name its encoding with --encoding")
+                    raise InputError(f"{path}:{number}: a NUL byte, so the file is binary or needs another --encoding")
                 yield unicodedata.normalize("NFC", line.replace("\ufeff", ""))
     except UnicodeDecodeError as error:
         number += 1 + error.object.count(b"\n", 0, error.start)

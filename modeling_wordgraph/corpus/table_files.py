@@ -4,6 +4,7 @@ import csv
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -84,30 +85,40 @@ def excel_table(path: Path, options: ReadOptions) -> Table:
     from openpyxl import load_workbook
     from openpyxl.utils.escape import unescape
 
-    sheets: list[str] = []
+    @contextmanager
+    def workbook() -> Iterator[Any]:
+        with open_binary(path, "Excel", BadZipFile, LookupError, SyntaxError, ValueError) as file:
+            yield load_workbook(file, read_only=True, data_only=True)
+
+    def values(sheet: Any) -> Iterator[list[Any]]:
+        sheet.reset_dimensions()  # some programs state them wrongly
+        for row in sheet.values:
+            yield [unescape(cell) if isinstance(cell, str) else "" if cell is None else cell for cell in row]
+
+    with workbook() as book:
+        headers = {
+            sheet.title: _header([list(map(str, row)) for row in islice(values(sheet), HEADER_ROWS)], options)
+            for sheet in book.worksheets
+            if sheet.sheet_state == "visible"
+        }
+        title = max(headers, key=lambda title: names_text(headers[title][1], options))
+    start, columns = headers.pop(title)
 
     def cells() -> Cells:
-        with open_binary(path, "Excel", BadZipFile, LookupError, SyntaxError, ValueError) as file:
-            book = load_workbook(file, read_only=True, data_only=True)
-            sheets[:] = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            sheet = book[sheets[0]]
-            sheet.reset_dimensions()  # some programs state them wrongly
-            for number, row in enumerate(sheet.values, 1):
-                yield number, [unescape(cell) if isinstance(cell, str) else cell for cell in row]
+        with workbook() as book:
+            yield from islice(enumerate(values(book[title]), 1), start, None)
 
-    top = [["" if cell is None else str(cell) for cell in row] for _, row in islice(cells(), HEADER_ROWS)]
-    start, columns = _header(top, options)
-    table = _named(path, start, columns, lambda: islice(cells(), start, None))
-    if sheets[1:]:
-        table.note = f"read the sheet {sheets[0]!r} and skipped {', '.join(map(repr, sheets[1:]))}"
+    table = _named(path, start, columns, cells)
+    if headers:
+        table.note = f"read the sheet {title!r} and skipped {', '.join(map(repr, headers))}"
     return table
 
 
 def _header(top: list[list[str]], options: ReadOptions) -> tuple[int, list[str]]:
     """The number of rows before the data, and the names of the columns.
 
-    The header is the first row, unless a later one names the text and all above it could be a title: narrower, or
-    set off by a blank row.
+    The header is the first row, unless a later one names the text and all above it could be a title: narrower,
+    a comment, or set off by a blank row.
     """
     filled = [number for number, row in enumerate(top) if _filled(row)]
     if not filled:
@@ -121,7 +132,7 @@ def _header(top: list[list[str]], options: ReadOptions) -> tuple[int, list[str]]
             if len(names) > 1:
                 return number + 1, top[number]
             header = header if names_text(top[header], options) else number  # a header of one name, or a title
-        widest = max(widest, len(names)) if names else 0
+        widest = max(widest, len(names)) if names and not names[0].startswith(("#", "sep=")) else 0
     return header + 1, top[header]
 
 
@@ -152,7 +163,7 @@ def json_table(path: Path, options: ReadOptions) -> Table:
 
 def json_rows(path: Path, encoding: str = "utf-8") -> Iterator[Row]:
     """The objects of a JSON array, in which a string stands for {"text": ...}, or of a file with one on each line."""
-    if file_kind(path) == ".json" and _first_characters(path, encoding).startswith("["):
+    if file_kind(path) in (".json", ".jsonl") and _first_characters(path, encoding).startswith("["):
         items = _json("".join(read_lines(path, encoding, limit=None)), path, 1)
         rows = ({"text": item} if isinstance(item, str) else item for item in items)
         found = ((f"{path}, item {number}", row) for number, row in enumerate(rows, 1))
@@ -181,8 +192,7 @@ def _json(text: str, path: Path, line: int) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}:{line + error.lineno - 1}: not JSON: {error.msg}; expected one object a line"
-            + ", or an array of objects" * (file_kind(path) == ".json")
+            f"{path}:{line + error.lineno - 1}: not JSON: {error.msg}; expected an array, or one object a line"
         ) from None
     except (ValueError, RecursionError):
         raise InputError(f"{path}:{line}: not JSON: too large a value") from None

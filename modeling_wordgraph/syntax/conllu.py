@@ -97,7 +97,7 @@ def _cells(column: tuple[str, ...]) -> list[str]:
 
 
 def _space_after(misc: str) -> bool:
-    return NO_SPACE not in misc or NO_SPACE not in map(str.strip, misc.split("|"))
+    return NO_SPACE not in map(str.strip, misc.split("|"))
 
 
 def _sentence(rows: list[list[str]], ranges: list[tuple[Multiword, str]], label: str, need_trees: bool) -> Sentence:
@@ -108,7 +108,7 @@ def _sentence(rows: list[list[str]], ranges: list[tuple[Multiword, str]], label:
         end = multiword["end"]
     _, *columns, _, misc = zip(*rows, strict=True)
     tokens, lemmas, upos, xpos, feats, heads, relations = map(_cells, columns)
-    spaces = list(map(_space_after, misc))
+    spaces = [NO_SPACE not in cell or _space_after(cell) for cell in misc]
     sentence = Sentence(tokens=tokens, lemmas=lemmas, upos=upos, xpos=xpos, feats=feats, spaces=spaces, label=label)
     for multiword, cell in ranges:
         inside = [False] * (multiword["end"] - multiword["start"] - 1)
@@ -164,6 +164,8 @@ def format_block(block: Block, identifier: int) -> str:
             continue
         cells = _cells(tuple(row))
         if row[0].isdecimal():
+            if sentence.heads and cells[6] == EMPTY:
+                cells[7] = EMPTY  # a new head needs its own relation
             for place, column in enumerate(columns, 2):
                 if column and cells[place] == EMPTY:
                     cells[place] = str(column[int(row[0]) - 1])
