@@ -1,10 +1,15 @@
 """Text reads as its corpus does."""
 
+import json
+import unicodedata
+from pathlib import Path
+
 import pytest
 
 from modeling_wordgraph import Sentence, WordGraphTokenizer
 from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.syntax.conllu import format_conllu
+from modeling_wordgraph.text.merging import merge_tokenizers
 from modeling_wordgraph.text.vocabulary import learn_vocabulary
 
 
@@ -109,3 +114,104 @@ def test_placeholders_in_a_corpus_and_words_past_the_cap_are_unknown(learn):
     tokenizer = learn("a a a b b c <unk> <pad> d/Y", max_words=2)
     assert tokenizer.tokens == ["<pad>", "<unk>", "a", "b", "d"]  # every tag keeps a word
     assert list(map(tokenizer.word_id, ["c", "<pad>"], ["X", "X"])) == [tokenizer.unk_token_id] * 2
+
+
+def learned(*texts, **options):
+    return learn_vocabulary(lambda: map(tagged, texts), **options).tokenizer
+
+
+def test_turkish_keeps_its_two_letters_i_apart():
+    tokenizer = learned("İyi bir ılık gün", "Bu iki ıslak kedi", "Irmak ve ilik var", "Bir iyi ırmak")  # noqa: RUF001
+    assert [spell(tokenizer, word) for word in ("iki", "ılık", "ilik", "iyi")] == ["İki", "Ilık", "İlik", "İyi"]  # noqa: RUF001
+    assert tokenizer.tokenize("İki ILIK İLİK Irmak") == ["iki", "ılık", "ilik", "ırmak"]  # noqa: RUF001
+
+
+@pytest.mark.parametrize(
+    ("corpus", "word", "written"),
+    [
+        (["It is in İstanbul", "If so"], "in", "In"),
+        (["IJs is koud", "Het ijzer roest"], "ijzer", "IJzer"),
+        (["IJs is koud", "Het ijzer roest"], "het ijs", "Het ijs"),
+        (["Ijedan dan", "Ni ijedna ljubav"], "ijedna", "Ijedna"),
+        (["Ova ǆungla"], "ǆungla", "ǅungla"),
+        (["Die Straße"], "die STRASSE", "Die Straße"),
+        (["Die Maße/NOUN der Masse/NOUN"], "Masse Maße", "Masse Maße"),
+        (["Ten µg"], "µg", "µg"),
+    ],
+)
+def test_capitals_are_the_languages_own(corpus, word, written):
+    assert spell(learned(*corpus), word) == written
+
+
+def test_all_that_is_written_is_composed():
+    decomposed = unicodedata.normalize("NFD", "Un café élégant ΐ x+ \N{COMBINING ACUTE ACCENT}")
+    tokenizer = learned(decomposed, decomposed)
+    keyword = tokenizer.verbatim_id(unicodedata.normalize("NFD", "thé"))
+    words = [*range(2, len(tokenizer)), keyword, tokenizer.verbatim_id("İki".lower())]
+    for ids in ([first, second] for first in words for second in words):
+        assert unicodedata.is_normalized("NFC", format_conllu(tokenizer.sentence(ids), 1))
+    assert tokenizer.tokenize(decomposed)[1] == tokenizer.tokenize("café")[0] == "café"
+
+
+def french():
+    """Too little to show every word beside every other, and without lemmas."""
+    vowels = [f"{vowel}{rest}" for vowel in "aéio" for rest in ("mi", "ge", "le", "tre")]
+    consonants = [f"{letter}{rest}" for letter in "bcmp" for rest in ("as", "ont", "ur", "ain")]
+    texts = [f"{word} {noun}" for word in ("cet/DET", "l'/DET+") for noun in vowels]
+    texts += [f"{word} {noun}" for word in ("ce/DET", "le/DET", "que/SCONJ", "se/PRON") for noun in consonants]
+    texts += ["c'/PRON+ est", "c'/PRON+ était", "ce/PRON qui", "s'/SCONJ+ il"] * 15
+    texts += ["qu'/SCONJ+ il", "qu'/SCONJ+ on", "s'/PRON+ aime", "s'/PRON+ offre", "l'/DET+ homme", "le/DET hibou"]
+    texts += ["si/SCONJ elle", "si/SCONJ on", "si/SCONJ un", "si/SCONJ tu", "un enjeu", "un usage"]
+    return learned(*texts)
+
+
+@pytest.mark.parametrize(
+    ("words", "written"),
+    [
+        ("ce/DET enjeu", "cet enjeu"),
+        ("cet/DET pont", "ce pont"),
+        ("ce/PRON est", "c'est"),
+        ("ce/PRON enjeu", "ce enjeu"),
+        ("c'/PRON qui", "ce qui"),
+        ("que/SCONJ usage", "qu'usage"),
+        ("que/SCONJ homme", "qu'homme"),
+        ("qu'/SCONJ hibou", "que hibou"),
+        ("qu'/SCONJ tu", "que tu"),
+        ("qu'/SCONJ", "que"),
+        ("si/SCONJ il", "s'il"),
+        ("si/SCONJ ami", "si ami"),
+        ("s'/SCONJ elle", "si elle"),
+        ("s'/PRON cas", "se cas"),
+    ],
+)
+def test_elision_follows_the_tag_and_the_next_sound(words, written):
+    tokenizer = french()
+    assert spell(tokenizer, words) == written
+    assert tokenizer.decode(tokenizer.encode(written)) == written
+
+
+def test_a_keyword_calls_for_elision_too_even_in_quotes():
+    tokenizer = french()
+    ids = [tokenizer.word_id("le"), *map(tokenizer.verbatim_id, ["«", "ourson", "»"])]
+    assert tokenizer.sentence(ids).tokens == ["l'", "«", "ourson", "»"]
+
+
+def test_a_vocabulary_of_the_first_format_spells_as_it_did():
+    stored = json.loads((Path(__file__).parent / "stored/format-1/lstm/vocabulary.json").read_text(encoding="utf-8"))
+    stored["tokens"] += ["le", "l'", "ami", "le\t"]  # the last was a keyword
+    stored["spelling"]["glue_after"]["l'"] = 20
+    stored["spelling"]["alternations"] = {"le": {"a": ["l'"]}}
+    tokenizer = WordGraphTokenizer(vocabulary=stored)
+    assert tokenizer.decode(tokenizer.convert_tokens_to_ids(["le", "ami", "le", "."])) == "L'ami le."
+    assert tokenizer.verbatim_id("le") == len(tokenizer) - 1
+
+
+def test_a_merge_keeps_the_parents_ids_and_both_ways_of_spelling():
+    parent = french()
+    parent.add_tokens(["zèbre"])
+    new = learned(*["du=de/ADP=le/DET chat+ !", "ce/PRON dont"] * 3)
+    merged = merge_tokenizers(parent, new, len(parent))
+    assert merged.tokens[: len(parent)] == parent.tokens
+    for word in (("ce", "PRON"), ("ce", "DET"), ("zèbre", "X")):
+        assert merged.word_id(*word) == parent.word_id(*word)
+    assert spell(merged, "ce/PRON est de/ADP le/DET chat que/SCONJ on aime !") == "c'est du chat qu'on aime!"

@@ -29,6 +29,9 @@ ADDRESS = re.compile(
     | (?:{NAME})? @ [{LETTER}]+ (?:[.@-][{LETTER}]+)*                            # e-mail address, handle
     | (?<![A-Za-z]) (?:[A-Za-z]{{2,12}}[ ]?:[ ]?//[ ]?|(?i:www)\.|mailto:) {PATH}  # URL
     | (?<![{LETTER}.-]) (?:[{LETTER}-]++\.)+ (?:(?:{DOMAINS})(?![{LETTER}])|[a-z]{{2,}}(?=/[{LETTER}])) (?:[/?:]{PATH})?
+    | (?<![{LETTER}.-]) (?:[{LETTER}-]++[ ]\.[ ]){{1,4}} (?:com|org|net|edu|gov) \b  # www . mail . org
+    | (?<![{LETTER}]) [{LETTER}]++ \? [{LETTER}]++ = {PATH}                        # a query, cut off its URL
+    | \b [xX]\d-\d{{4}} \b                                                       # a phone extension
     | (?<![{LETTER}]) [A-Z]{{2}}\d\d (?:[ ]?[A-Z\d]{{4}}){{2,7}} (?:[ ]?[A-Z\d]{{1,3}})? (?![{LETTER}])  # IBAN
     | (?<![\d.]) (?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){{3}} (?:[1-9]\d{{0,2}}|0) (?!\.?\d) (?::\d+)?  # IPv4
     | (?<![{LETTER}:]) (?i:(?:[\da-f]{{1,4}}:){{3,7}}|(?:[\da-f]{{1,4}}:){{1,6}}:(?:[\da-f]{{1,4}}:){{0,5}})
@@ -41,24 +44,33 @@ GAP = r"[ ()./\u2010-\u2014-]{1,3}"
 DIGITS = re.compile(rf"(?<!\d)(?<!\d[,:])\+?\(?\d++(?:{GAP}\d++(?!:\d))*")
 MIN_DIGITS = 7  # a phone number without its area code
 YEAR, DAY = r"(?:1\d|20)\d\d", r"(?:[0-2]?\d|3[01])"
-QUANTITY = rf"""(?:
+DATE = rf"""(?:
       {DAY}[ ]?[ ./-][ ]?{DAY}[ ]?[ ./-][ ]?{YEAR} | {YEAR}[ ]?[./-][ ]?{DAY}[ ]?[./-][ ]?{DAY}
     | {DAY}[./-]{DAY}[./-]\d\d | (?:19|20)\d\d(?:0\d|1[0-2])[0-3]\d | {YEAR}
-    | (?!\d{{3}}\.\d{{4}}\b) (?:0|[1-9]\d{{0,8}})\.\d+     # a decimal, but not 555.0142
-    | [1-9]\d?(?:[ .]\d{{3}}){{1,2}} | [1-9]\d{{0,2}}(?:[ .]\d{{3}}){{0,2}}[ .]000 | [1-9](?:[ .]\d{{3}}){{3}}
-    | [1-9]\d{{0,2}}0+ | \d\d?                             # round or small
 )"""
-ORDINARY = re.compile(rf"\(?(?:{QUANTITY}(?:{GAP}{QUANTITY})?|{YEAR}(?:{GAP}{YEAR})+)", re.VERBOSE)
+QUANTITY = r"""(?:
+      (?!\d{3}\.\d{4}\b) (?:0|[1-9]\d{0,8})\.\d+           # a decimal, but not 555.0142
+    | [1-9]\d?(?:[ .]\d{3}){1,2} | [1-9](?:[ .]\d{3}){3}   # in thousands, but not 612 345 678
+    | [1-9]\d{0,2}(?:[ .]\d{3}){0,2}[ .]000 | [1-9]\d{0,2}00+ | [1-9]\d?0 | \d\d?  # round or small
+)"""
+TO = r"(?:[ ]?[(/\u2010-\u2014-][ ]?|[ ])"
+ORDINARY = re.compile(
+    rf"""\(?(?:
+          {DATE} (?:{TO}{DATE})* (?:{TO}\d\d?){{0,2}} | \d\d?{TO}{DATE}
+        | (?:{DATE}[ ])? {QUANTITY} (?:{TO}{QUANTITY})?
+    )""",
+    re.VERBOSE,
+)
 CURRENCY = re.compile(r"[$¢£¥₹₽₺₩€元円]|\b(?:USD|EUR|GBP|CHF|euros?|dollars?|francs?)\b")
 AMOUNT = re.compile(r"[1-9]\d{0,2}(?:[ .]?\d{3}){0,3}(?:\.\d\d?)?")
 
-CODE = re.compile(r"[A-Za-z\d_+/=-]{7,}", re.ASCII)
+CODE = re.compile(r"[A-Za-z\d_+/=-]{6,}", re.ASCII)
 SERIAL = re.compile(r"[A-Za-z][_-]?\d{5,}+(?<!000)|\d{6}(?<!000)[A-Za-z]|\b[a-z]{2,6}_(?:[a-z]+_)?[A-Za-z\d]{20}")
 SWITCH = re.compile(r"\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z](?![a-z]{2})")
 UNBROKEN = re.compile(r"(?<![A-Za-z\d])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20}")
 
 # Most sentences have none of these, and need no closer look.
-HINT = re.compile(r"[\d@_]|[.:][^ ]|[a-z][A-Z]")
+HINT = re.compile(r"[\d@_=/]|[.:][^ ]|[a-z][A-Z]|\. (?:com|org|net|edu|gov)")
 
 
 def identifier_spans(text: str) -> Iterator[tuple[int, int]]:
