@@ -1,7 +1,6 @@
 """Sentences as rows of ids, and rows as padded batches."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 
 import numpy as np
 import torch
@@ -26,10 +25,9 @@ def encode(sentences: Iterable[Sentence], tokenizer: WordGraphTokenizer, config:
     relation_ids = {name: index for index, name in enumerate(config.relation_names)}
     label_ids = {name: index for index, name in enumerate(config.label_names, 1)}
     rows: dict[str, list] = {column: [] for column in (*WORD_COLUMNS, "label_ids")}
-    word_id = cache(tokenizer.word_id)
     for sentence in sentences:
         tags, blank = getattr(sentence, config.tag_set), [0] * len(sentence.tokens)
-        rows["input_ids"].append(list(map(word_id, sentence.tokens, tags)))
+        rows["input_ids"].append(tokenizer.word_ids(sentence))
         rows["tags"].append([tag_ids.get(tag, UNSEEN) for tag in tags] if config.uses_tags else blank)
         rows["heads"].append(projectivize(sentence.heads) if config.uses_trees else blank)
         relations = [relation_ids.get(name, UNSEEN) for name in sentence.relations] if config.uses_trees else blank
