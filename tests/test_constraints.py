@@ -110,8 +110,9 @@ def test_guided_decoding_scores_as_guided_training_does(trained, heads, seed):
     output = model.generate(
         tokenizer=tokenizer, num_return_sequences=3, return_dict_in_generate=True, output_scores=True, **options
     )
-    kinds = torch.tensor([ANCHORED if "given" in token else KEYWORD * ("key" in token) for token in tokenizer.tokens])
-    scored = model(output.sequences, output.tags, output.heads, output.relations, given=kinds[output.sequences])
+    rows = map(tokenizer.convert_ids_to_tokens, output.sequences.tolist())
+    kinds = torch.tensor([[ANCHORED if "given" in word else KEYWORD * ("key" in word) for word in row] for row in rows])
+    scored = model(output.sequences, output.tags, output.heads, output.relations, given=kinds)
     torch.testing.assert_close(output.scores, scored.word_log_probabilities, atol=1e-3, rtol=0)
 
 
