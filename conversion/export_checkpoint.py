@@ -7,14 +7,16 @@ from pathlib import Path
 
 from modeling_wordgraph.cli.running import Overwrite, script
 from modeling_wordgraph.training.checkpoint import Checkpoint
-from modeling_wordgraph.training.export import export, refuse_to_overwrite
+from modeling_wordgraph.training.export import export
+from modeling_wordgraph.training.folder import check_output, locked
 
 
 def main(checkpoint: Path, output: Path, overwrite: Overwrite = False) -> None:
     """Export the best weights that a run has had so far."""
-    if not overwrite:
-        refuse_to_overwrite(output)
-    export(Checkpoint.load(checkpoint), output)
+    state = Checkpoint.load(checkpoint)
+    with locked(output):
+        check_output(output, overwrite)
+        export(state, output)
 
 
 if __name__ == "__main__":

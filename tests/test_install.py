@@ -40,12 +40,9 @@ def test_an_installed_copy_generates_and_trains(tmp_path, route):
         assert len(wordgraph("generate", name, "-n", 3).splitlines()) == 3
         assert (site / f"modeling_wordgraph/model_cards/{name}.md").exists()
     if route == "wheel":
-        assert (
-            json.loads(wordgraph("train", "--train", TOY, "--output", "model", "--recipe", "lstm", "--max-steps", 1))[
-                "valid_loss"
-            ]
-            > 0
-        )
+        arguments = ("train", "--train", TOY, "--output", "model", "--recipe", "lstm", "--max-steps", 18)
+        loss = json.loads(wordgraph(*arguments))["valid_loss"]
+        assert loss < 0.9 * json.loads((tmp_path / "model/train_results.json").read_text())["history"][0]["valid_loss"]
 
 
 def test_bundled_models_are_small_and_carry_no_code():

@@ -1,12 +1,14 @@
 """What a release saved, every later one must open. The files in stored/ are never written again."""
 
 import json
+import shutil
 
 import pytest
 from helpers import MODEL_RECIPES, ROOT
 
-from modeling_wordgraph import load
+from modeling_wordgraph import InputError, load
 from modeling_wordgraph.corpus.files import read_conllu
+from modeling_wordgraph.training import building, load_recipe, recipe, train
 from modeling_wordgraph.training.checkpoint import Checkpoint
 from modeling_wordgraph.training.export import export
 
@@ -28,3 +30,47 @@ def test_a_stored_model_gives_the_same_log_probabilities(name):
 def test_a_stored_checkpoint_exports(tmp_path):
     export(Checkpoint.load(STORED), tmp_path)
     assert scores(tmp_path) == pytest.approx(EXPECTED["checkpoint"], abs=1e-3)
+
+
+RUNS = ROOT / "tests/stored/format-1-runs"
+# For each recipe: the stage and step at which its run was stopped, and the history of an unbroken one.
+UNBROKEN = json.loads((RUNS / "unbroken.json").read_text())
+
+
+def resumed(folder, name, corpus=RUNS / "treebank.conllu", seed=0, **limits):
+    shutil.copytree(RUNS / name, folder, dirs_exist_ok=True)
+    asked = load_recipe(name).with_limits(**{"max_steps": 6, "batch_size": 16} | limits)
+    return train(corpus, folder, recipe=asked, resume=True, seed=seed)
+
+
+@pytest.fixture
+def later_release(tmp_path, monkeypatch):
+    """Every built-in recipe has another learning rate, and no vocabulary can be learned as it was."""
+    for name in recipe.recipe_names():
+        text = (recipe.BUILT_IN / f"{name}.toml").read_text()
+        (tmp_path / f"{name}.toml").write_text(text.replace("\nlearning_rate = 0.0", "\nlearning_rate = 0.05"))
+    monkeypatch.setattr(recipe, "BUILT_IN", tmp_path)
+    monkeypatch.delattr(building, "learn_vocabulary")
+
+
+@pytest.mark.parametrize("name", UNBROKEN)
+def test_a_stored_run_resumes_and_ends_as_an_unbroken_one_did(tmp_path, later_release, name):
+    run = Checkpoint.load(RUNS / name).run
+    assert [run.stage, run.step] == UNBROKEN[name]["stop"]
+    results = resumed(tmp_path / "run", name)
+    history, unbroken = results["history"], UNBROKEN[name]["history"]
+    assert [(row["stage"], row["step"]) for row in history] == [(row["stage"], row["step"]) for row in unbroken]
+    assert history[-1]["valid_loss"] == pytest.approx(unbroken[-1]["valid_loss"], abs=1e-3)
+    assert load(tmp_path / "run")[1].tokens == run.vocabulary["tokens"]
+
+
+def test_a_stored_run_refuses_the_users_other_choices(tmp_path):
+    for change, cause in (
+        ({"batch_size": 64}, "batch_size was 16"),
+        ({"seed": 1}, "another seed"),
+        ({"corpus": STORED / "treebank.conllu"}, "other data"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            resumed(tmp_path, "wordgraph", **change)
+    with pytest.raises(InputError, match="model_type was wordgraph"):
+        train(RUNS / "treebank.conllu", tmp_path, recipe="lstm", resume=True)

@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -8,7 +9,9 @@ import time
 import numpy as np
 import pytest
 import torch
-from helpers import MODEL_RECIPES, RECIPES, ROOT, TOY, conllu, python, small_recipe
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from helpers import RECIPES, ROOT, TOY, conllu, python, small_recipe
 from huggingface_hub import ModelCard
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -34,6 +37,10 @@ def results(folder):
     return json.loads((folder / "train_results.json").read_text())
 
 
+def card_samples(folder):
+    return [line.strip() for line in (folder / "README.md").read_text().splitlines() if line.startswith("    ")]
+
+
 def after_step(monkeypatch, stage, step, action):
     real = StageLoop._step
 
@@ -57,7 +64,10 @@ def test_the_folder_is_a_hub_repository_with_the_best_weights(trained):
     )
     assert (figures["corpus"]["train_sentences"], figures["corpus"]["valid_sentences"]) == (380, 20)
     assert json.loads((folder / "config.json").read_text())["format_version"] == FORMAT_VERSION
-    assert ModelCard.load(folder / "README.md").data.library_name == "transformers"
+    card = ModelCard.load(folder / "README.md").data
+    assert (card.library_name, card.tags) == ("transformers", ["wordgraph", "modeling-wordgraph"])
+    assert model.config.vocabulary_digest == load(folder)[1].digest
+    assert len(set(card_samples(folder))) == 5
     assert not (folder / FILE_NAME).exists()
     assert not any(
         str(ROOT) in file.read_text(errors="ignore") or str(folder) in file.read_text(errors="ignore")
@@ -93,15 +103,12 @@ def test_a_tree_500_levels_deep_trains(tmp_path):
     (tmp_path / "deep.conllu").write_text(
         FIVE * 20 + conllu(" ".join(f"on/ADP/{head}/{'dep' if head else 'root'}" for head in range(500)))
     )
-    assert (
-        train(
-            tmp_path / "deep.conllu",
-            tmp_path / "model",
-            valid=tmp_path / "deep.conllu",
-            recipe=small_recipe("wordgraph", 5),
-        )["valid_loss"]
-        > 0
-    )
+    deep = tmp_path / "deep.conllu"
+    history = train(deep, tmp_path / "model", valid=deep, recipe=small_recipe("wordgraph", 9))["history"]
+    model, tokenizer = load(tmp_path / "model")
+    scores = [row["log_probability"] for row in model.score(list(read_conllu(deep)), tokenizer)]
+    assert -np.mean(scores) == pytest.approx(history[-1]["valid_loss"], rel=1e-3)
+    assert history[-1]["valid_loss"] < history[0]["valid_loss"] - 0.5
 
 
 def test_batches_hold_every_row_once_and_bound_their_words():
@@ -138,9 +145,12 @@ def test_a_killed_run_resumes_and_its_checkpoint_exports(cli, tmp_path):
     assert cli(*arguments, tmp_path / "killed").refused("--resume")
     assert cli(*arguments, tmp_path / "killed", "--resume", "--seed", 1).refused("another seed")
     assert cli(*arguments, tmp_path / "killed", "--resume", "--batch-size", 7).refused("another recipe")
+    assert cli(*arguments[:5], "--output", tmp_path / "killed", "--resume").refused("another recipe", "epochs was 8")
+    assert cli(*arguments, tmp_path / "killed", "--resume", "--recipe", "wordgraph-imdb").refused("based on wordgraph")
     assert cli(*arguments, tmp_path / "killed", "--resume", "--valid", TOY).refused("other data")
     python(ROOT / "conversion/export_checkpoint.py", tmp_path / "killed", tmp_path / "exported")
     assert cli("generate", tmp_path / "exported").status == 0
+    assert card_samples(tmp_path / "exported") == []  # without the corpus, none can be shown to be new
 
     for _ in range(2):  # resuming a finished run changes nothing
         assert cli(*arguments, tmp_path / "killed", "--resume").status == 0
@@ -159,7 +169,8 @@ def test_a_disaster_keeps_the_last_good_checkpoint(tmp_path, monkeypatch, disast
         if disaster == "full disk":
             monkeypatch.setattr(checkpoint, "save_file", write_half)
         else:
-            loop.objective.model.network.norm.weight.data[0] = torch.nan
+            for parameter in loop.objective.parameters():
+                parameter.data[0] = torch.nan
 
     after_step(monkeypatch, 0, 14, strike)
     with pytest.raises((OSError, InputError), match=r"No space|not finite"):
@@ -181,40 +192,29 @@ def test_a_disaster_keeps_the_last_good_checkpoint(tmp_path, monkeypatch, disast
         ("[[stages]]\noptions = { shar = 1 }", "options.shar: no such key"),
         ('[[stages]]\nobjective = "seqgan"', "objective must be one of"),
         ("[generation]\nnum_beams = 3", "num_beams"),
+        ("[model]\ndropout = 1.5", "model.dropout: Input should be less than 1"),
+        ("[model]\nhidden_size = 0", "model.hidden_size: Input should be greater"),
+        ("[[stages]]\noptions = { share = 2 }", "stages.0.options.share: Input should be less than or equal to 1"),
+        ('[[stages]]\noptions = { share = "0.5" }', "options.share: Input should be a valid number"),
+        ("[generation]\ndo_sample = false\nnum_return_sequences = 2", "num_return_sequences"),
+        ("[generation]\nmin_length = 9\nmax_length = 3", "min_length"),
+        ("[generation]\nfinal_round = true", "final round"),
         ("[model", "recipe.toml: Expected"),
     ],
 )
-def test_a_fault_in_a_recipe_is_named(cli, tmp_path, content, cause):
+def test_a_fault_in_a_recipe_is_named_before_the_first_step(cli, tmp_path, monkeypatch, content, cause):
+    monkeypatch.delattr(StageLoop, "_step")
     (tmp_path / "recipe.toml").write_text('base = "wordgraph"\n' + content)
     assert cli("train", "--train", TOY, "--output", tmp_path / "model", "--recipe", tmp_path / "recipe.toml").refused(
         cause
     )
+    assert not (tmp_path / "model").exists()
 
 
 def test_the_papers_schedule_ends_at_its_final_rate():
     stage = load_recipe("wordgraph-paper").stages[0]
     assert stage.rate(0, 10**6) == stage.rate(200_000, 10**6) == pytest.approx(0.01)
     assert stage.rate(10**6 - 1, 10**6) == pytest.approx(1e-5, rel=0.01)
-
-
-@pytest.mark.parametrize("name", MODEL_RECIPES)
-def test_fine_tuning_keeps_what_was_learned_and_adds_words_tags_and_relations(trained, tmp_path, name):
-    text = conllu(*["Wow/INTJ/3/discourse zebras/NOUN/3/nsubj gallop/VERB/0/root"] * 4)
-    (tmp_path / "new.conllu").write_text(TOY.read_text() + text.replace("\t_\t_\t", "\tUH\t_\t"))
-    recipe = small_recipe(name, 1)
-    for stage in recipe.stages:
-        stage.learning_rate = stage.final_learning_rate = 1e-9
-    train(tmp_path / "new.conllu", tmp_path / "model", recipe=recipe, init=trained(name))
-    (old, old_tokenizer), (new, tokenizer) = load(trained(name)), load(tmp_path / "model")
-    assert tokenizer.tokens[: len(old_tokenizer)] == old_tokenizer.tokens
-    assert "zebras" in tokenizer.tokens
-    sentences = list(read_conllu(tmp_path / "new.conllu"))
-    assert new.score(sentences[-1:], tokenizer)[0]["log_probability"] < 0
-    before, after = (
-        sum(row["log_probability"] for row in model.score(sentences[:20], words))
-        for model, words in ((old, old_tokenizer), (new, tokenizer))
-    )
-    assert after == pytest.approx(before, rel=0.15)
 
 
 def test_figures_reach_a_tracker(cli, tmp_path):
@@ -231,3 +231,74 @@ def test_the_example_trains_with_no_arguments_and_mixed_precision(tmp_path):
     launch = ("-m", "accelerate.commands.launch", "--mixed_precision", "bf16", ROOT / "examples/train.py")
     assert json.loads(python(*launch, "--max-steps", 12, cwd=tmp_path))["valid_loss"] < 60
     assert load(tmp_path / "runs/toy-1")[0].dtype == torch.float32
+
+
+def test_a_greedy_recipe_trains_and_saves(tmp_path):
+    recipe = small_recipe("wordgraph", 2)
+    recipe.generation |= {"do_sample": False, "top_p": 0.5}
+    train(TOY, tmp_path, recipe=recipe)
+    assert len(load(tmp_path)[0].generate(num_return_sequences=20).unique(dim=0)) == 1
+
+
+def test_the_card_shows_no_sentence_of_the_corpus_in_any_spelling(tmp_path):
+    (tmp_path / "train.conllu").write_text(
+        conllu("The/DET/2/det CAT/NOUN/3/nsubj sleeps/VERB/0/root", "A/DET/2/det dog/NOUN/3/nsubj sleeps/VERB/0/root")
+    )
+    (tmp_path / "valid.conllu").write_text(conllu("a/DET/2/det cat/NOUN/3/nsubj sleeps/VERB/0/root"))
+    recipe = small_recipe("grammargan", 60, dropout=0.0)
+    recipe.stages, recipe.generation = recipe.stages[:1], {"temperature": 1.5}
+    figures = train(tmp_path / "train.conllu", tmp_path / "model", valid=tmp_path / "valid.conllu", recipe=recipe)
+    shown = {sample.lower() for sample in card_samples(tmp_path / "model")}
+    assert "the dog sleeps" in shown
+    assert not shown & {"the cat sleeps", "a dog sleeps", "a cat sleeps"}
+    assert 0.2 < figures["copied"] < 1
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_identifiers_are_stored_only_if_the_recipe_says_so(tmp_path, keep):
+    (tmp_path / "mail.conllu").write_text(FIVE + conllu("Ask/VERB/0/root ann@example.org/X/1/obj"))
+    recipe = small_recipe("wordgraph", 2)
+    recipe.keep_identifiers = keep
+    train(tmp_path / "mail.conllu", tmp_path / "model", recipe=recipe)
+    assert any(b"ann@example.org" in file.read_bytes() for file in (tmp_path / "model").glob("*.json")) == keep
+
+
+def test_a_label_is_never_held_out_of_training_altogether(tmp_path):
+    sentences = (FIVE * 10).split("\n\n")[:-1]
+    labelled = [f"# label = kind-{number}\n{sentence}\n\n" for number, sentence in enumerate(sentences)]
+    (tmp_path / "all.conllu").write_text("".join(labelled))
+    train(tmp_path / "all.conllu", tmp_path / "model", recipe=small_recipe("wordgraph", 1))
+    assert len(load(tmp_path / "model")[0].config.label_names) == 50
+    train(tmp_path / "all.conllu", tmp_path / "model", recipe=small_recipe("wordgraph", 1), resume=True)
+
+
+def test_a_label_that_only_the_validation_file_has_is_reported(cli, tmp_path):
+    (tmp_path / "valid.conllu").write_text("# label = surprise\n" + FIVE)
+    result = cli(
+        "train", "--train", TOY, "--valid", tmp_path / "valid.conllu", "--output", tmp_path / "m", "--max-steps", 1
+    )
+    assert "only validation has: surprise" in result.err
+
+
+def test_training_leaves_the_callers_random_numbers_and_accelerator_alone(tmp_path, monkeypatch):
+    def states():
+        return torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
+
+    monkeypatch.setattr(AcceleratorState, "_shared_state", {})
+    accelerator, before, precisions = Accelerator(mixed_precision="bf16", gradient_accumulation_steps=3), states(), []
+    after_step(monkeypatch, 0, 1, lambda loop: precisions.append(loop.accelerator.mixed_precision))
+    for number, precision in enumerate(("no", "bf16", None)):
+        train(TOY, tmp_path / str(number), recipe=small_recipe("wordgraph", 1), mixed_precision=precision)
+    assert precisions == ["no", "bf16", "no"]
+    assert (accelerator.mixed_precision, accelerator.gradient_accumulation_steps) == ("bf16", 3)
+    assert states() == before
+
+
+def test_a_cut_cache_file_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    first = train(TOY, tmp_path / "first", recipe=small_recipe("wordgraph", 2))
+    cached = [*(tmp_path / "cache").rglob("ids.arrow"), *(tmp_path / "cache").rglob("vocabulary.json")]
+    assert len(cached) == 3
+    for file, keep in zip(cached, (0, 500, -20), strict=True):
+        file.write_bytes(file.read_bytes()[:keep])
+    assert train(TOY, tmp_path / "second", recipe=small_recipe("wordgraph", 2))["history"] == first["history"]

@@ -1,7 +1,8 @@
 """One Accelerate loop, an objective for each way of training, and what a run leaves behind."""
 
+from modeling_wordgraph.training.building import untrained_model
 from modeling_wordgraph.training.publishing import push
 from modeling_wordgraph.training.recipe import Recipe, load_recipe
 from modeling_wordgraph.training.run import train
 
-__all__ = ["Recipe", "load_recipe", "push", "train"]
+__all__ = ["Recipe", "load_recipe", "push", "train", "untrained_model"]

@@ -2,28 +2,34 @@
 
 import copy
 import hashlib
+import json
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
-from datasets import Dataset, Features
-from datasets.fingerprint import Hasher
+from datasets import Dataset
+from datasets.table import InMemoryTable
 from torch import Tensor
 
+from modeling_wordgraph.corpus.cache import cache_folder
+from modeling_wordgraph.corpus.files import replacing
 from modeling_wordgraph.corpus.treebank import sentences_in
 from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
 from modeling_wordgraph.models.encoding import UNSEEN, WORD_COLUMNS, by_length, encode, pad
 from modeling_wordgraph.models.wordgraph.graph import sides_of
+from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.text.identity import fingerprints
 from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN, WordGraphTokenizer
 
 Batch = dict[str, Tensor]
 
 # A sentence is one list, in which each word has its `WORD_COLUMNS` in turn: a batch is then one lookup.
-SCHEMA = pa.schema({"words": pa.list_(pa.int32()), "label": pa.int32()})
+SCHEMA = pa.schema({"words": pa.list_(pa.int32()), "label": pa.int32(), "fingerprints": pa.list_(pa.uint64())})
 
 
 class Examples:
@@ -33,25 +39,17 @@ class Examples:
     """
 
     def __init__(self, treebank: Dataset, tokenizer: WordGraphTokenizer, config: SentenceConfig) -> None:
-        def as_ids(table: pa.Table) -> pa.Table:
-            rows = encode(sentences_in(table), tokenizer, config)
-            words = np.stack([np.fromiter(chain.from_iterable(rows[column]), np.int32) for column in WORD_COLUMNS], 1)
-            offsets = np.cumsum([0, *map(len, rows["input_ids"])], dtype=np.int32) * len(WORD_COLUMNS)
-            return pa.table([pa.ListArray.from_arrays(offsets, words.ravel()), rows["label_ids"]], schema=SCHEMA)
-
-        names = (config.tag_names, config.relation_names, config.label_names, config.uses_tags, config.uses_trees)
-        key = Hasher.hash(repr((treebank._fingerprint, tokenizer.tokens, tokenizer.readings, config.tag_set, names)))
-        self.table = (
-            treebank.with_format("arrow")
-            .map(
-                as_ids,
-                batched=True,
-                remove_columns=treebank.column_names,
-                features=Features.from_arrow_schema(SCHEMA),
-                new_fingerprint=key,
-            )
-            .data
-        )
+        names = [config.tag_set, config.tag_names, config.relation_names, config.label_names]
+        key = json.dumps([treebank._fingerprint, tokenizer.vocabulary, config.model_type, names])
+        path = cache_folder(key) / "ids.arrow"
+        try:
+            table = _mapped(path)
+        except (OSError, pa.ArrowInvalid):  # absent, or cut short
+            with replacing(path) as scratch, pa.ipc.new_file(str(scratch), SCHEMA) as writer:
+                for part in treebank.with_format("arrow").iter(1000):
+                    writer.write_table(_encoded(list(sentences_in(part)), tokenizer, config))
+            table = _mapped(path)
+        self.table, self._fingerprints = InMemoryTable(table.select(["words", "label"])), table["fingerprints"]
 
         content, lengths, usable = hashlib.sha256(), [], []
         for chunk in self.table.to_batches():
@@ -70,6 +68,11 @@ class Examples:
         words = table["words"].chunk(0).flatten().to_numpy().reshape(-1, len(WORD_COLUMNS))
         batch = {column: pad(words[:, index], self.lengths[rows]) for index, column in enumerate(WORD_COLUMNS)}
         return batch | {"label_ids": torch.tensor(table["label"].to_numpy(), dtype=torch.long)}
+
+    def among(self, wanted: set[int]) -> set[int]:
+        """Those of the `wanted` fingerprints that a sentence of the treebank has."""
+        own = pc.list_flatten(self._fingerprints)
+        return set(own.filter(pc.is_in(own, pa.array(wanted, pa.uint64()))).unique().to_pylist())
 
     def within(self, longest: int) -> "Examples":
         subset = copy.copy(self)
@@ -112,3 +115,15 @@ class Examples:
             openings=patterns,
             opening_counts=torch.tensor(list(openings.values())),
         )
+
+
+def _mapped(path: Path) -> pa.Table:
+    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+
+
+def _encoded(sentences: list[Sentence], tokenizer: WordGraphTokenizer, config: SentenceConfig) -> pa.Table:
+    rows = encode(sentences, tokenizer, config)
+    words = np.stack([np.fromiter(chain.from_iterable(rows[column]), np.int32) for column in WORD_COLUMNS], 1)
+    offsets = np.cumsum([0, *map(len, rows["input_ids"])], dtype=np.int32) * len(WORD_COLUMNS)
+    identities = [list(fingerprints(sentence)) for sentence in sentences]
+    return pa.table([pa.ListArray.from_arrays(offsets, words.ravel()), rows["label_ids"], identities], schema=SCHEMA)

@@ -10,6 +10,7 @@ from huggingface_hub import ModelCard, ModelCardData
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.training.recipe import Recipe
 
+TAG = "modeling-wordgraph"
 DESCRIPTIONS = {
     "wordgraph": "A WordGraph model. It grows a sentence from its root, with a tag, a head and a relation per word.",
     "grammargan": "A GrammarGAN model. It invents a tag sequence, and then writes its words from left to right.",
@@ -36,16 +37,12 @@ tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=True)
 print(tokenizer.batch_decode(model.generate(num_return_sequences=5), skip_special_tokens=True))
 ```
 
-The first five samples of seed 0:
-
-{samples}
-
-## Training data
+{samples}## Training data
 
 {train_sentences:,} sentences of {corpus}.
 
 {credit}
-
+{parent}
 ## Results
 
 | measure | value |
@@ -59,16 +56,23 @@ The first five samples of seed 0:
   published with the model, and whole sentences can recur.
 - Any tags and trees follow the corpus's scheme, and are its own guesses.
 """
+SAMPLES = "The first samples of seed 0 that are not sentences of the corpus:\n\n{}\n\n"
+PARENT = """
+It was fine-tuned from the model {}, and carries words and phrases of that model's training text too.
+The credit and the licence on that model's card apply to them.
+"""
 
 
 def write_card(
     path: Path, name: str, config: SentenceConfig, recipe: Recipe, results: dict[str, Any], samples: list[str]
 ) -> None:
+    parent = results.get("parent")
     metadata = ModelCardData(
+        base_model=parent["name"] if parent and parent["on_hub"] else None,
         language=recipe.card.language,
         license=recipe.card.license,
         library_name="transformers",
-        tags=[config.model_type, "modeling-wordgraph"],
+        tags=[config.model_type, TAG],
     )
     figures = {
         "parameters": ("num_parameters", ","),
@@ -81,12 +85,14 @@ def write_card(
         for label, (key, style) in figures.items()
         if results.get(key) is not None
     ]
+    block = "\n".join("    " + " ".join(sample.split()) for sample in samples)  # an indented block stays text
     text = TEMPLATE.format(
         metadata=metadata.to_yaml(),
         title=plain(name),
         name=name,
         description=DESCRIPTIONS[config.model_type],
-        samples="\n".join("    " + " ".join(sample.split()) for sample in samples),  # an indented block stays text
+        samples=SAMPLES.format(block) if samples else "",
+        parent=PARENT.format(plain(parent["name"])) if parent else "",
         train_sentences=results["corpus"]["train_sentences"],
         corpus=plain(results["corpus"]["name"]),
         credit=recipe.card.data or "Add the corpus's source, credit and licence here before you share the model.",
@@ -98,4 +104,5 @@ def write_card(
 
 def plain(text: str) -> str:
     """Text that Markdown and HTML show as it is."""
-    return html.escape(re.sub(r"([\\`*_\[\]|#!])", r"\\\1", " ".join(text.split())), quote=False)
+    line = " ".join(text.encode(errors="replace").decode().split())  # a file's name need not be Unicode
+    return html.escape(re.sub(r"([\\`*_\[\]|#!])", r"\\\1", line), quote=False)

@@ -11,7 +11,11 @@ from torch import Tensor
 
 from modeling_wordgraph.corpus.files import replacing
 from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.loading import read_config, restore_model
+from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.formats import renamed
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
+from modeling_wordgraph.training.configuring import generation_config
 
 FILE_NAME = "training-state.safetensors"
 FORMAT_VERSION = 2
@@ -19,7 +23,7 @@ FORMAT_VERSION = 2
 Weights = dict[str, Tensor]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Run:
     """What a run is, and how far it has come."""
 
@@ -28,6 +32,8 @@ class Run:
     corpus: dict[str, Any]  # its name, sizes and digest
     config: dict[str, Any]
     vocabulary: dict[str, Any]
+    choices: dict[str, Any] | None = None  # see `Recipe.choices`; format 1 has neither them nor the parent
+    parent: dict[str, Any] | None = None  # the name and digest of the model that a fine-tuning starts from
     stage: int = 0
     step: int = 0  # within the stage
     best_rank: float = float("inf")
@@ -38,12 +44,20 @@ class Run:
     scaler: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Checkpoint:
     run: Run
     best: Weights  # of the model
     objective: Weights = field(default_factory=dict)  # empty between stages
     optimizer: Weights = field(default_factory=dict)
+
+    def restore(self) -> tuple[SentenceModel, WordGraphTokenizer]:
+        """The model with the best weights so far, and its tokenizer."""
+        config, tokenizer = read_config(self.run.config), WordGraphTokenizer(vocabulary=self.run.vocabulary)
+        config.vocabulary_digest = tokenizer.digest
+        model = restore_model(config, self.best)
+        model.generation_config = generation_config(self.run.recipe["generation"])
+        return model, tokenizer
 
     def save(self, folder: Path) -> None:
         parts = {"best": self.best, "objective": self.objective, "optimizer": self.optimizer}
@@ -61,6 +75,8 @@ class Checkpoint:
     def load(path: Path) -> "Checkpoint":
         """Takes the file, or the folder that holds it."""
         path = path / FILE_NAME if path.is_dir() else path
+        if not path.is_file():
+            raise InputError(f"{path}: there is no such checkpoint")
         parts: dict[str, Weights] = {"best": {}, "objective": {}, "optimizer": {}}
         try:
             with safe_open(path, "pt") as file:
@@ -72,7 +88,7 @@ class Checkpoint:
                     parts[part][name] = file.get_tensor(key).clone()
             parts["best"] = renamed(parts["best"])
             parts["objective"] = _with_model_renamed(parts["objective"])
-            return Checkpoint(Run(**json.loads(metadata["run"])), **parts)
+            return Checkpoint(run=Run(**json.loads(metadata["run"])), **parts)
         except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
             raise InputError(f"{path}: the checkpoint is damaged ({error})") from None
 

@@ -1,74 +1,216 @@
-"""Starting from a saved model. It keeps its ids, and whatever the new corpus adds comes after them."""
+"""Starting from a saved model. Before its first step, the new model gives the parent's probabilities.
 
-from dataclasses import fields, replace
+What the corpus adds gets ids after the parent's, and starts with next to no probability of its own.
+"""
+
+import copy
+import hashlib
+import logging
+import math
+from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn import functional
 
 from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.loading import Source
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
 from modeling_wordgraph.nn.lexicon import Lexicon
 from modeling_wordgraph.text.merging import merge_tokenizers
-from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
+from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN, WordGraphTokenizer
 from modeling_wordgraph.text.vocabulary import Vocabulary
+from modeling_wordgraph.text.word_classes import WORD_CLASSES
+from modeling_wordgraph.training.configuring import architecture
 from modeling_wordgraph.training.recipe import Recipe
+from modeling_wordgraph.training.relations import are_different_schemes, respelled
+from modeling_wordgraph.training.treebanks import portable
+
+logger = logging.getLogger(__name__)
+
+# Lengths and first words are counted, so no gradient moves them. The parent's counts fade instead, by a factor of e
+# for each such `Recipe.distance`: a run that hardly moves the weights keeps them, and a usual one replaces them.
+FADE = 0.01
 
 
-def architecture(config_class: type[SentenceConfig]) -> dict[str, object]:
-    """The fields of a configuration that a recipe may set, with their types."""
-    counted = {field.name for field in fields(SentenceConfig)} - {"tag_set"} | {"seed_patterns"}
-    return {field.name: field.type for field in fields(config_class) if field.name not in counted}
+def counted_by(model: SentenceModel) -> dict[str, Tensor]:
+    """What a model took from `Statistics`, by the last part of each buffer's name."""
+    saved = model.state_dict()
+    return {
+        name.rpartition(".")[2].replace("word_traits", "word_classes"): buffer
+        for name, buffer in model.named_buffers()
+        if name in saved
+    }
 
 
-def inherit_recipe(recipe: Recipe, parent: SentenceConfig) -> Recipe:
-    """The parent decides the architecture, and the recipe the dropout and the stages."""
-    if recipe.model_type != parent.model_type:
-        raise InputError(
-            f"the recipe trains a {recipe.model_type} model, but the one to start from is a {parent.model_type}"
+class Parent:
+    def __init__(self, name: str | Path) -> None:
+        source = Source(name)
+        self.model, self.tokenizer = source.load()
+        self.config, self.buffers = self.model.config, counted_by(self.model)
+        self.pipeline = portable(self.config.spacy_pipeline)
+        self.foreign: list[int] = []  # relations that the new model must not write
+        self.redacted = torch.zeros(self.config.vocab_size, dtype=torch.bool)  # nor these words, which were identifiers
+        with open(str(source.file("model.safetensors")), "rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        public_name = source.location if source.on_hub else Path(source.location).name
+        self.about = {"name": public_name, "on_hub": source.on_hub, "digest": digest}
+
+    def inherit_recipe(self, recipe: Recipe) -> Recipe:
+        """The parent decides the architecture. Dropout is no part of that: it goes by the recipe, or by the corpus."""
+        if recipe.model_type != self.config.model_type:
+            raise InputError(
+                f"the recipe trains a {recipe.model_type} model, "
+                f"but the one to start from is a {self.config.model_type}"
+            )
+        settings = {name: getattr(self.config, name) for name in architecture(type(self.config)) if name != "dropout"}
+        return recipe.model_copy(update={"model": recipe.model | settings})
+
+    def pipeline_for(self, new: Vocabulary) -> str | None:
+        """The parent's parser, unless its trees are no longer of the model's kind."""
+        return None if are_different_schemes(self.config.relation_names, new.relation_names) else self.pipeline
+
+    def inherit_vocabulary(self, new: Vocabulary) -> Vocabulary:
+        relations = respelled(self.config.relation_names, new.relation_names)
+        if are_different_schemes(relations, new.relation_names):
+            self.foreign = [index for index, name in enumerate(relations) if name not in new.relation_names]
+            logger.info(
+                "The corpus names its relations by another scheme than the parent. The model will write only the "
+                "corpus's, and no longer %s.",
+                ", ".join(relations[index] for index in self.foreign),
+            )
+        return Vocabulary(
+            tokenizer=self._merged(new.tokenizer),
+            tag_names=list(dict.fromkeys(self.config.tag_names + new.tag_names)),
+            relation_names=list(dict.fromkeys(relations + new.relation_names)),
+            label_names=list(dict.fromkeys(self.config.label_names + new.label_names)),
         )
-    settings = {name: getattr(parent, name) for name in architecture(type(parent))}
-    if "dropout" in recipe.model:
-        settings["dropout"] = recipe.model["dropout"]
-    return recipe.model_copy(update={"model": settings})
+
+    def inherit_statistics(self, own: Statistics, config: SentenceConfig, distance: float) -> Statistics:
+        share = math.exp(-distance / FADE)
+        old_entries, old_counts = self._entries(config.vocab_size)
+        entries, counts, added = _aligned(old_entries, old_counts, own.entries, own.entry_counts)
+        openings, opening_counts = own.openings, own.opening_counts
+        if config.opening_length:
+            openings, *both = _aligned(*self._openings(config.vocab_size, entries), openings, opening_counts)
+            opening_counts = _blended(*both, share=share)
+        return Statistics(
+            entries=entries,
+            entry_counts=counts + added,
+            length_counts=self._length_counts(own.length_counts, share),
+            roles=self._roles(own.roles),
+            word_classes=self._word_classes(own.word_classes),
+            openings=openings[opening_counts > 0],
+            opening_counts=opening_counts[opening_counts > 0],
+        )
+
+    @torch.no_grad()
+    def inherit_weights(self, model: SentenceModel, statistics: Statistics) -> None:
+        """A new word starts as the unknown word, which is how the parent saw it, and anything else new as the mean."""
+        size, inherited, by_word = model.config.vocab_size, dict(self.model.named_parameters()), self._by_word()
+        lexicon = next((module for module in model.modules() if isinstance(module, Lexicon)), None)
+        entries, counts, words = statistics.entries, statistics.entry_counts, torch.arange(size)
+        for name, parameter in model.named_parameters():
+            old = inherited[name]
+            if lexicon is not None and parameter is lexicon.bias:
+                parameter.copy_(_biases(self._rekeyed(self.buffers["entries"], size), old, entries, counts, size))
+            elif name in by_word and old.ndim == 1:
+                kept, totals = (
+                    (~self.redacted).nonzero()[:, 0],
+                    counts.new_zeros(size).index_add_(0, entries % size, counts),
+                )
+                parameter.copy_(_biases(kept, old[kept], words, totals, size))
+            else:
+                filler = old[UNKNOWN] if name in by_word else old.mean(0)
+                parameter.copy_(torch.cat([old, filler.expand(len(parameter) - len(old), *old.shape[1:])]))
+
+    def _merged(self, new: WordGraphTokenizer) -> WordGraphTokenizer:
+        """The parent's readings come first, so that a word keeps its trained id whatever its case in the corpus."""
+        size, column = self.config.vocab_size, 2 if new.tag_set == "upos" else 3
+        content = merge_tokenizers(self.tokenizer, new, size).vocabulary
+        self.redacted = torch.tensor(
+            [a != b for a, b in zip(content["tokens"][:size], self.tokenizer.tokens, strict=False)]
+        )
+        ranks = {(each[0], each[column]): rank for rank, each in reversed(list(enumerate(self.tokenizer.readings)))}
+        readings = sorted(content["readings"], key=lambda each: ranks.get((each[0], each[column]), math.inf))
+        return WordGraphTokenizer(vocabulary=content | {"readings": readings})
+
+    def _by_word(self) -> set[str]:
+        """The parameters with a row for each word: those that one more word would make larger."""
+        config = copy.deepcopy(self.config)
+        config.vocab_size += 1
+        with torch.device("meta"):
+            larger = dict(type(self.model)(config).named_parameters())
+        return {name for name, parameter in self.model.named_parameters() if larger[name].shape != parameter.shape}
+
+    def _rekeyed(self, entries: Tensor, size: int) -> Tensor:
+        return entries // self.config.vocab_size * size + entries % self.config.vocab_size
+
+    def _entries(self, size: int) -> tuple[Tensor, Tensor]:
+        """Words keep the tags that they had in the parent's corpus."""
+        entries = counts = torch.zeros(0, dtype=torch.long)
+        if "counts" in self.buffers:
+            entries, counts = self.buffers["entries"], self.buffers["counts"]
+        elif "word_tags" in self.buffers:
+            entries = self.buffers["word_tags"].T.flatten().nonzero()[:, 0]
+            counts = torch.zeros_like(entries)
+        tags, words = entries // self.config.vocab_size, entries % self.config.vocab_size
+        kept = ~self.redacted[words]
+        kept |= ~torch.isin(tags, tags[kept & (words != UNKNOWN)])  # a tag must have a word
+        return self._rekeyed(entries[kept], size), counts[kept]
+
+    def _openings(self, size: int, entries: Tensor) -> tuple[Tensor, Tensor]:
+        """GrammarGAN's first words as entries. The digits of a pattern's key are its tags, counted from 1."""
+        words, keys, base = self.buffers["words"], self.buffers["keys"], 2 * len(self.config.tag_sizes) + 3
+        tags = torch.empty_like(words)
+        for place in reversed(range(words.shape[1])):
+            keys, tags[:, place] = keys // base, (keys % base - 1).clamp_min(0)
+        openings = self._rekeyed(tags * self.config.vocab_size + words, size)
+        whole = (torch.isin(openings, entries) | (openings == PAD)).all(1)  # no identifier, and no key that overflowed
+        return openings[whole], self.buffers["totals"].diff()[whole]
+
+    def _length_counts(self, own: Tensor, share: float) -> Tensor:
+        old, width = self.buffers.get("length_counts", own), max(len(own), self.config.longest + 1)
+        counts = _blended(*(functional.pad(each, (0, width - len(each))) for each in (old, own)), share=share)
+        return counts[: max(self.config.longest, int(counts.nonzero().max())) + 1]
+
+    def _roles(self, own: Tensor) -> Tensor:
+        roles = own.clone()
+        if "roles" in self.buffers:
+            old = self.buffers["roles"].clone()
+            old[:, self.foreign] = False
+            roles[:, : old.shape[1], : old.shape[2]] |= old
+        return roles
+
+    def _word_classes(self, own: Tensor) -> Tensor:
+        """Old words keep their classes, and a new word joins the old ones that are like it."""
+        if "word_classes" not in self.buffers:
+            return own
+        old, kinds = self.buffers["word_classes"], torch.arange(own.shape[1])
+        votes = torch.eye(WORD_CLASSES).repeat(len(kinds), 1, 1) / 2  # a class that no old word has keeps its number
+        votes.index_put_([kinds, own[: len(old)], old], torch.tensor(1.0), accumulate=True)
+        return torch.cat([old, votes.argmax(-1)[kinds, own[len(old) :]]])
 
 
-def widened(new: Vocabulary, parent: SentenceModel, tokenizer: WordGraphTokenizer) -> Vocabulary:
-    def union(old: list[str], added: list[str]) -> list[str]:
-        return list(dict.fromkeys(old + added))
-
-    return Vocabulary(
-        merge_tokenizers(tokenizer, new.tokenizer, parent.config.vocab_size),
-        union(parent.config.tag_names, new.tag_names),
-        union(parent.config.relation_names, new.relation_names),
-        union(parent.config.label_names, new.label_names),
-    )
+def _aligned(old: Tensor, old_counts: Tensor, new: Tensor, new_counts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The rows of both in order, and how often each side has each."""
+    rows, places = torch.cat([old, new]).unique(dim=0 if old.ndim > 1 else None, return_inverse=True)
+    zeros = torch.zeros(len(rows), dtype=torch.long)
+    return rows, zeros.index_add(0, places[: len(old)], old_counts), zeros.index_add(0, places[len(old) :], new_counts)
 
 
-def inherit_entries(statistics: Statistics, parent: SentenceModel, vocab_size: int) -> Statistics:
-    """Words keep the tags that they had in the parent's corpus."""
-    if (lexicon := _lexicon(parent)) is None:
-        return statistics
-    entries, places = torch.cat([statistics.entries, _rekeyed(lexicon, vocab_size)]).unique(return_inverse=True)
-    counts = torch.zeros_like(entries).index_add_(0, places, torch.cat([statistics.entry_counts, lexicon.counts]))
-    return replace(statistics, entries=entries, entry_counts=counts)
+def _blended(old: Tensor, new: Tensor, *, share: float) -> Tensor:
+    """Counts that are `share` like `old`, in their proportions and in their total, and otherwise like `new`."""
+    before, after = old.sum().clamp_min(1).double(), new.sum().clamp_min(1).double()
+    return (torch.lerp(new / after, old / before, share) * torch.lerp(after, before, share)).round().long()
 
 
-@torch.no_grad()
-def inherit_weights(model: SentenceModel, parent: SentenceModel) -> None:
-    old, new = _lexicon(parent), _lexicon(model)
-    inherited = dict(parent.named_parameters())
-    for name, parameter in model.named_parameters():
-        if old is not None and new is not None and parameter is new.bias:
-            parameter[torch.searchsorted(new.entries, _rekeyed(old, new.vocab_size))] = old.bias
-        else:
-            shared = tuple(slice(min(sizes)) for sizes in zip(parameter.shape, inherited[name].shape, strict=True))
-            parameter[shared] = inherited[name][shared]
-
-
-def _lexicon(model: nn.Module) -> Lexicon | None:
-    return next((module for module in model.modules() if isinstance(module, Lexicon)), None)
-
-
-def _rekeyed(lexicon: Lexicon, vocab_size: int) -> Tensor:
-    return lexicon.entries // lexicon.vocab_size * vocab_size + lexicon.entries % lexicon.vocab_size
+def _biases(old_entries: Tensor, old: Tensor, entries: Tensor, counts: Tensor, size: int) -> Tensor:
+    """The parent's, where it has one. A tag's new words divide the probability of its unknown word, by their counts."""
+    tags, known, is_unknown = entries // size, torch.isin(entries, old_entries), entries % size == UNKNOWN
+    biases = old.float()[torch.searchsorted(old_entries, entries).clamp_max(len(old) - 1)] * known
+    sharing, weights = ~known | is_unknown, counts + is_unknown + 1e-9
+    totals = torch.zeros(int(tags.max()) + 1).index_add_(0, tags, weights * sharing)
+    unknown = biases[torch.searchsorted(entries, tags * size + UNKNOWN)]
+    return torch.where(sharing, unknown + (weights / totals[tags]).log(), biases)

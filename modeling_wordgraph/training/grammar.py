@@ -2,8 +2,10 @@
 
 import logging
 import math
+from typing import Any
 
 import torch
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -11,7 +13,7 @@ from modeling_wordgraph.models.grammargan.modeling import GrammarGANModel, symbo
 from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.training.adversary import discriminator_terms
 from modeling_wordgraph.training.batches import Batch
-from modeling_wordgraph.training.objective import RARE_WORD_DROPOUT, Data, Likelihood, Objective
+from modeling_wordgraph.training.objective import Data, Likelihood, Objective, Share
 
 logger = logging.getLogger(__name__)
 
@@ -22,30 +24,31 @@ MIN_DIVERSITY, MAX_LOSS = 0.9, 1.05  # as multiples of the figures at the start 
 class GrammarLikelihood(Likelihood):
     """The LSTM learns from every sentence, and the generator from those within its sequence length."""
 
+    class Options(Likelihood.Options):
+        words: bool = True  # if not, only the generator trains: enough to study tag sequences
+
     model_types = ("grammargan",)
     model: GrammarGANModel
+    options: Options
 
-    def __init__(
-        self, model: GrammarGANModel, data: Data, *, rare_word_dropout: float = RARE_WORD_DROPOUT, words: bool = True
-    ) -> None:
-        """Without `words`, only the generator trains: enough to study tag sequences."""
-        super().__init__(
-            model, data if words else data.within(model.generator.limit), rare_word_dropout=rare_word_dropout
-        )
-        self.words = words
+    def __init__(self, model: GrammarGANModel, data: Data, **options: Any) -> None:
+        super().__init__(model, data, **options)
+        if not self.options.words:
+            self.data = data.within(model.generator.limit)
 
     def players(self) -> list[tuple[list[nn.Parameter], float]]:
-        return [([*self.model.generator.parameters(), *(self.model.writer.parameters() if self.words else ())], 1.0)]
+        writer = self.model.writer.parameters() if self.options.words else ()
+        return [([*self.model.generator.parameters(), *writer], 1.0)]
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         words, symbols = self.inputs(batch, progress)["input_ids"], symbols_of(batch["input_ids"], batch["tags"])
         fits = (symbols > 0).sum(1) <= self.model.generator.limit
         tag_loss = -(self.model.generator(symbols)[0].sum(1) * fits).mean()
-        word_loss = -self.model.writer(words, symbols).sum(1).mean() if self.words else torch.zeros_like(tag_loss)
+        word_loss = -self.model.writer(words, symbols).sum(1).mean() if self.options.words else tag_loss.new_zeros(())
         return {"loss": tag_loss + word_loss, "tag_loss": tag_loss, "word_loss": word_loss}
 
     def validate(self) -> dict[str, float]:
-        return super().validate() if self.words else {"valid_loss": _held_out_tag_loss(self.model, self.data)}
+        return super().validate() if self.options.words else {"valid_loss": _held_out_tag_loss(self.model, self.data)}
 
 
 class GrammarAdversarial(Objective):
@@ -55,44 +58,40 @@ class GrammarAdversarial(Objective):
     collapsed onto fewer sequences, or lost likelihood, are never kept; the latest of the others are.
     """
 
+    class Options(Objective.Options):
+        head_start: Share = 0.2
+        discriminator_rate: NonNegativeFloat = 10.0  # as a multiple of the learning rate
+        likelihood_weight: NonNegativeFloat = 0.1
+        gumbel_temperature: PositiveFloat = 1.0
+
     model_types = ("grammargan",)
     checks = 5
     keeps_start = True
     model: GrammarGANModel
+    options: Options
     start: Tensor  # diversity and held-out loss before the game
 
-    def __init__(
-        self,
-        model: GrammarGANModel,
-        data: Data,
-        *,
-        head_start: float = 0.2,
-        discriminator_rate: float = 10.0,
-        likelihood_weight: float = 0.1,
-        gumbel_temperature: float = 1.0,
-    ) -> None:
-        super().__init__(model, data.within(model.generator.limit))
-        self.head_start, self.discriminator_rate = head_start, discriminator_rate
-        self.likelihood_weight, self.gumbel_temperature = likelihood_weight, gumbel_temperature
+    def __init__(self, model: GrammarGANModel, data: Data, **options: Any) -> None:
+        super().__init__(model, data.within(model.generator.limit), **options)
         self.all_data = data
         self.register_buffer("start", torch.zeros(2, dtype=torch.float64))
 
     def players(self) -> list[tuple[list[nn.Parameter], float]]:
         return [
             (list(self.model.generator.parameters()), 1.0),
-            (list(self.model.discriminator.parameters()), self.discriminator_rate),
+            (list(self.model.discriminator.parameters()), self.options.discriminator_rate),
         ]
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         generator, discriminator = self.model.generator, self.model.discriminator
         real = symbols_of(batch["input_ids"], batch["tags"])
-        fake = generator.relaxed((real > 0).sum(1), self.gumbel_temperature)
+        fake = generator.relaxed((real > 0).sum(1), self.options.gumbel_temperature)
         figures = discriminator_terms(discriminator, real, fake.argmax(-1))
         fixed = {name: parameter.detach() for name, parameter in discriminator.named_parameters()}
         generator_loss = functional.softplus(-torch.func.functional_call(discriminator, fixed, fake)).mean()
         loss = figures["discriminator_loss"]
-        if progress >= self.head_start:
-            loss = loss + generator_loss - self.likelihood_weight * generator(real)[0].sum(1).mean()
+        if progress >= self.options.head_start:
+            loss = loss + generator_loss - self.options.likelihood_weight * generator(real)[0].sum(1).mean()
         return figures | {"loss": loss, "generator_loss": generator_loss}
 
     def validate(self) -> dict[str, float]:

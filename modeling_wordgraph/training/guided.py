@@ -4,12 +4,11 @@ import torch
 from torch import Tensor
 
 from modeling_wordgraph.generation.request import MAX_KEYWORDS
-from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.wordgraph.graph import sum_to_root
 from modeling_wordgraph.models.wordgraph.guide import ANCHORED, FREE, KEYWORD
 from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN
 from modeling_wordgraph.training.batches import Batch
-from modeling_wordgraph.training.objective import RARE_WORD_DROPOUT, Data, Likelihood
+from modeling_wordgraph.training.objective import Likelihood, Share
 
 KEYWORD_ROWS, SKELETON_ROWS, ROOT_ROWS = 0.7, 0.25, 0.15  # shares of a guided batch
 UNFAMILIAR_RANK, UNFAMILIAR_SHARE = 0.4, 0.25  # given words from the rare end of the vocabulary pass for new ones
@@ -18,24 +17,18 @@ UNFAMILIAR_RANK, UNFAMILIAR_SHARE = 0.4, 0.25  # given words from the rare end o
 class Guided(Likelihood):
     """Likelihood in which a `share` of the batches has given words, and some labels are hidden."""
 
-    model_types = ("wordgraph",)
+    class Options(Likelihood.Options):
+        share: Share = 0.2
+        label_dropout: Share = 0.2
 
-    def __init__(
-        self,
-        model: SentenceModel,
-        data: Data,
-        *,
-        rare_word_dropout: float = RARE_WORD_DROPOUT,
-        share: float = 0.2,
-        label_dropout: float = 0.2,
-    ) -> None:
-        super().__init__(model, data, rare_word_dropout=rare_word_dropout)
-        self.share, self.label_dropout = share, label_dropout
+    model_types = ("wordgraph",)
+    options: Options
 
     def inputs(self, batch: Batch, progress: float) -> Batch:
         words, labels = batch["input_ids"], batch["label_ids"]
-        batch = super().inputs(batch, progress) | {"label_ids": labels * (_uniform(labels) >= self.label_dropout)}
-        if torch.rand(()) >= self.share:
+        batch = super().inputs(batch, progress)
+        batch["label_ids"] = labels * (_uniform(labels) >= self.options.label_dropout)
+        if torch.rand(()) >= self.options.share:
             return batch
         given = draw_given(words, batch["heads"])
         rare = words > UNFAMILIAR_RANK * self.model.config.vocab_size  # ids rank words by frequency

@@ -1,6 +1,7 @@
 """LeakGAN's two stages. The discriminator learns throughout, since the manager reads its features."""
 
 import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -8,46 +9,28 @@ from modeling_wordgraph.models.baselines.leakgan import LeakGANModel
 from modeling_wordgraph.models.baselines.left_to_right import taken
 from modeling_wordgraph.training.adversary import discriminator_terms, policy_loss, rollout_values, samples_of
 from modeling_wordgraph.training.batches import Batch
-from modeling_wordgraph.training.objective import RARE_WORD_DROPOUT, Data, Likelihood
+from modeling_wordgraph.training.objective import Likelihood, Share
 
 RESCALING = 12.0  # the slope of the sigmoid that turns ranks into rewards
 
 
-class LeakLikelihood(Likelihood):
-    """The worker learns real sentences, and the manager where their features go.
+class LeakStage(Likelihood):
+    """What both stages share: the worker imitates real sentences, and the manager learns where their features go."""
 
-    The discriminator meets `fake_rows` samples of each batch, since sampling is the cost.
-    """
+    class Options(Likelihood.Options):
+        discriminator_rate: NonNegativeFloat = 0.2  # as a multiple of the learning rate
+        temperature: PositiveFloat = 1.0
 
     model_types = ("leakgan",)
     model: LeakGANModel
-
-    def __init__(
-        self,
-        model: LeakGANModel,
-        data: Data,
-        *,
-        rare_word_dropout: float = RARE_WORD_DROPOUT,
-        discriminator_rate: float = 0.2,
-        fake_rows: int = 16,
-        temperature: float = 1.0,
-    ) -> None:
-        super().__init__(model, data, rare_word_dropout=rare_word_dropout)
-        self.discriminator_rate, self.fake_rows, self.temperature = discriminator_rate, fake_rows, temperature
+    options: Options
 
     def players(self) -> list[tuple[list[nn.Parameter], float]]:
         critic = list(self.model.discriminator.parameters())
         return [
             ([parameter for parameter in self.model.parameters() if parameter not in set(critic)], 1.0),
-            (critic, self.discriminator_rate),
+            (critic, self.options.discriminator_rate),
         ]
-
-    def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        real = batch["input_ids"][: self.fake_rows]
-        figures = discriminator_terms(
-            self.model.discriminator, real, samples_of(self.model, len(real), self.temperature)
-        )
-        return _summed(figures | self._imitation(batch, progress))
 
     def _imitation(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         words = self.inputs(batch, progress)["input_ids"]
@@ -65,39 +48,50 @@ class LeakLikelihood(Likelihood):
         return functional.cosine_similarity(change, goals, dim=-1) * taken(words)
 
 
-class LeakGAN(LeakLikelihood):
+class LeakLikelihood(LeakStage):
+    """Imitation alone. The discriminator meets `fake_rows` samples of each batch, since sampling is the cost."""
+
+    class Options(LeakStage.Options):
+        fake_rows: PositiveInt = 16
+
+    options: Options
+
+    def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        real = batch["input_ids"][: self.options.fake_rows]
+        figures = discriminator_terms(
+            self.model.discriminator, real, samples_of(self.model, len(real), self.options.temperature)
+        )
+        return _summed(figures | self._imitation(batch, progress))
+
+
+class LeakGAN(LeakStage):
     """The manager follows rescaled rollout values, and the worker its intrinsic reward weighted by them.
 
     Every so often (`interleave` of the steps) a step of likelihood takes their place. The last weights are kept.
     """
 
-    checks = 5
+    class Options(LeakStage.Options):
+        discriminator_rate: NonNegativeFloat = 1.0
+        rollouts: PositiveInt = 4
+        policy_rows: PositiveInt = 16
+        interleave: Share = 0.25
 
-    def __init__(
-        self,
-        model: LeakGANModel,
-        data: Data,
-        *,
-        discriminator_rate: float = 1.0,
-        rollouts: int = 4,
-        policy_rows: int = 16,
-        interleave: float = 0.25,
-        temperature: float = 1.0,
-    ) -> None:
-        super().__init__(model, data, discriminator_rate=discriminator_rate, temperature=temperature)
-        self.rollouts, self.policy_rows, self.interleave = rollouts, policy_rows, interleave
+    checks = 5
+    options: Options
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         model, real = self.model, batch["input_ids"]
-        fake = samples_of(model, len(real), self.temperature)
+        fake = samples_of(model, len(real), self.options.temperature)
         figures = discriminator_terms(model.discriminator, real, fake)
-        if torch.rand(()) < self.interleave:
+        if torch.rand(()) < self.options.interleave:
             return _summed(figures | self._imitation(batch, progress))
-        words = fake[: self.policy_rows]
-        values = rescaled(rollout_values(model, model.discriminator, words, self.rollouts, self.temperature))
+        words = fake[: self.options.policy_rows]
+        values = rescaled(
+            rollout_values(model, model.discriminator, words, self.options.rollouts, self.options.temperature)
+        )
         features, goals, _ = model.manage(functional.pad(words, (1, 0)))
         rewards = values * self._intrinsic_rewards(features, goals.detach())
-        figures["worker_loss"] = policy_loss(model, words, rewards, self.temperature)
+        figures["worker_loss"] = policy_loss(model, words, rewards, self.options.temperature)
         figures["manager_loss"] = -(values * self._foresight(words, features, goals)).sum(1).mean()
         return _summed(figures)
 

@@ -6,12 +6,10 @@ run that resumes from a checkpoint repeats an unbroken one exactly.
 
 import logging
 import math
-import signal
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -24,6 +22,7 @@ from tqdm import tqdm
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.training.checkpoint import Checkpoint, copied
+from modeling_wordgraph.training.host import deferred_interrupt, seed_all
 from modeling_wordgraph.training.objective import Objective
 from modeling_wordgraph.training.recipe import Stage
 
@@ -31,12 +30,6 @@ logger = logging.getLogger(__name__)
 
 LOG_STEPS = 25  # reading a loss waits for the device
 MAX_CHECK_STEPS = 5000  # between checkpoints, however long an epoch is
-
-
-def seed_all(*keys: int) -> None:
-    # Seeding for devices that are absent takes a millisecond, and this runs at every step.
-    seed = torch.manual_seed if torch.accelerator.is_available() else torch.default_generator.manual_seed
-    seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
 
 
 class StageLoop:
@@ -82,7 +75,7 @@ class StageLoop:
         self.objective.train()
         self.clock = time.perf_counter()
         with (
-            _deferred_interrupt() as interrupted,
+            deferred_interrupt() as interrupted,
             tqdm(desc=self.stage.objective, total=self.steps, initial=run.step, disable=quiet) as bar,
         ):
             for rows in self._batches():
@@ -112,7 +105,7 @@ class StageLoop:
     def _step(self, rows: np.ndarray) -> None:
         accelerator, stage, run = self.accelerator, self.stage, self.run
         processes = accelerator.num_processes
-        seed_all(run.seed, run.stage, run.step, accelerator.process_index)
+        seed_all(accelerator.device, run.seed, run.stage, run.step, accelerator.process_index)
         for group in self.optimizer.param_groups:
             group["lr"] = group["scale"] * stage.rate(run.step, self.steps)
         parts = np.array_split(rows[accelerator.process_index :: processes], stage.accumulation)
@@ -151,7 +144,7 @@ class StageLoop:
         self.totals.clear()
         if not self.accelerator.is_main_process:
             return
-        seed_all(run.seed, run.stage)
+        seed_all(self.accelerator.device, run.seed, run.stage)
         self.objective.eval()
         with torch.no_grad():
             figures |= self.objective.validate()
@@ -204,17 +197,3 @@ class StageLoop:
             f"the loss is not finite by step {self.run.step}; any checkpoint in {self.folder} is from before that. "
             "Lower the recipe's learning_rate"
         )
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Holds Ctrl-C back until the step in hand is whole."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield interrupted
-        return
-    previous = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, previous)

@@ -1,9 +1,10 @@
 """What one stage of training minimises."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, Any, ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from modeling_wordgraph.errors import InputError
@@ -11,8 +12,9 @@ from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import Statistics
 from modeling_wordgraph.text.tokenizer import UNKNOWN
 from modeling_wordgraph.training.batches import Batch, Examples
+from modeling_wordgraph.training.recipe import Section
 
-RARE_WORD_DROPOUT = 0.5
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass
@@ -32,16 +34,18 @@ class Objective(nn.Module):
 
     The loop takes one optimiser step on `forward`'s "loss". Adversaries therefore step together:
     each term of the loss must reach only the parameters of its own player.
-    A subclass's keyword-only arguments are the `options` of a recipe's stage.
     """
+
+    class Options(Section, strict=True):
+        """The `options` of a recipe's stage."""
 
     model_types: ClassVar[tuple[str, ...]] = ()  # those that it can train; empty for all
     checks: ClassVar[int] = 1  # the fewest validations in a stage
     keeps_start: ClassVar[bool] = False  # whether the weights that the stage starts from can be its result
 
-    def __init__(self, model: SentenceModel, data: Data) -> None:
+    def __init__(self, model: SentenceModel, data: Data, **options: Any) -> None:
         super().__init__()
-        self.model, self.data = model, data
+        self.model, self.data, self.options = model, data, self.Options(**options)
 
     def players(self) -> list[tuple[list[nn.Parameter], float]]:
         """The parameters to train, in groups, each with its multiple of the learning rate."""
@@ -64,18 +68,22 @@ class Objective(nn.Module):
 class Likelihood(Objective):
     """Maximum likelihood. Hiding some of the words seen once teaches a model how likely unseen words are."""
 
+    class Options(Objective.Options):
+        rare_word_dropout: Share = 0.5
+
+    options: Options
     rare: Tensor
 
-    def __init__(self, model: SentenceModel, data: Data, *, rare_word_dropout: float = RARE_WORD_DROPOUT) -> None:
-        super().__init__(model, data)
-        self.rare_word_dropout = rare_word_dropout
+    def __init__(self, model: SentenceModel, data: Data, **options: Any) -> None:
+        super().__init__(model, data, **options)
         rare = torch.zeros(len(model.config.tag_sizes) * model.config.vocab_size, dtype=torch.bool)
         rare[data.statistics.entries] = data.statistics.entry_counts == 1
         self.register_buffer("rare", rare.view(-1, model.config.vocab_size), persistent=False)
 
     def inputs(self, batch: Batch, progress: float) -> Batch:
         words = batch["input_ids"]
-        hidden = self.rare[batch["tags"], words] & (torch.rand_like(words, dtype=torch.float) < self.rare_word_dropout)
+        chosen = torch.rand_like(words, dtype=torch.float) < self.options.rare_word_dropout
+        hidden = self.rare[batch["tags"], words] & chosen
         return batch | {"input_ids": words.masked_fill(hidden, UNKNOWN)}
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
@@ -85,23 +93,19 @@ class Likelihood(Objective):
 class ScheduledSampling(Likelihood):
     """Likelihood in which messages carry the model's own words more and more, as in the WordGraph paper."""
 
-    model_types = ("wordgraph",)
+    class Options(Likelihood.Options):
+        start: Share = 1.0  # of the words in messages, those that are the corpus's
+        end: Share = 0.5
 
-    def __init__(
-        self,
-        model: SentenceModel,
-        data: Data,
-        *,
-        rare_word_dropout: float = RARE_WORD_DROPOUT,
-        start: float = 1.0,
-        end: float = 0.5,
-    ) -> None:
-        super().__init__(model, data, rare_word_dropout=rare_word_dropout)
+    model_types = ("wordgraph",)
+    options: Options
+
+    def __init__(self, model: SentenceModel, data: Data, **options: Any) -> None:
+        super().__init__(model, data, **options)
         if model.config.propagation != "broadcast":
             raise InputError('scheduled sampling needs propagation = "broadcast"; the causal model trains in one pass')
-        self.start, self.end = start, end
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        gold_share = self.start + (self.end - self.start) * progress
+        gold_share = self.options.start + (self.options.end - self.options.start) * progress
         output = self.model(**self.inputs(batch, progress), teacher_forcing=gold_share)
         return {"loss": output.loss, "growth_loss": -output.log_probability.mean()}
