@@ -5,7 +5,7 @@ import re
 
 import pytest
 from helpers import small_recipe
-from test_spelling import learned, tagged
+from tagged_text import learned, tagged
 
 from modeling_wordgraph import Sentence, load
 from modeling_wordgraph.syntax.conllu import format_conllu

@@ -5,26 +5,15 @@ import unicodedata
 from pathlib import Path
 
 import pytest
+from helpers import SHARED, needs_shared
+from tagged_text import ENGLISH, learned, tagged
 
-from modeling_wordgraph import Sentence, WordGraphTokenizer
+from modeling_wordgraph import WordGraphTokenizer, load
+from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.syntax.conllu import format_conllu
 from modeling_wordgraph.text.merging import merge_tokenizers
 from modeling_wordgraph.text.vocabulary import learn_vocabulary
-
-
-def tagged(text):
-    """In "good+ , du=de/ADP=le/DET", "+" is no space, "=" spells out a multiword token, and "/" gives a tag."""
-    words, spaces, multiwords = [], [], []
-    for token in text.split():
-        form, *parts = token.removesuffix("+").split("=")
-        if parts:
-            multiwords.append({"start": len(words), "end": len(words) + len(parts), "form": form})
-        words += [(*word.split("/"), "X")[:2] for word in parts or [form]]
-        spaces += [False] * (len(parts or [form]) - 1) + [not token.endswith("+")]
-    forms, tags = map(list, zip(*words, strict=True))
-    lemmas = [f"{form.lower()}-{tag}" for form, tag in words]
-    return Sentence(forms, lemmas, tags, ["_"] * len(tags), ["_"] * len(tags), spaces, multiwords=multiwords)
 
 
 @pytest.fixture
@@ -41,14 +30,6 @@ def learn(tmp_path):
 def spell(tokenizer, words):
     sentence = tagged(words)
     return tokenizer.decode(list(map(tokenizer.word_id, sentence.tokens, sentence.upos)))
-
-
-ENGLISH = (
-    "The film is good+ , but I/PRON don't=do=n't like Will/PROPN+ .",
-    "It's=It='s bad+ , and the cast will/AUX say so+ .",
-    'Ann/PROPN said "+ it is a well+ -+ made film+ " to the crew+ .',
-    "The film's=film='s end is (+ so I/PRON say+ ) sad - and long+ .",
-)
 
 
 def test_english(learn):
@@ -116,10 +97,6 @@ def test_placeholders_in_a_corpus_and_words_past_the_cap_are_unknown(learn):
     assert list(map(tokenizer.word_id, ["c", "<pad>"], ["X", "X"])) == [tokenizer.unk_token_id] * 2
 
 
-def learned(*texts, **options):
-    return learn_vocabulary(lambda: map(tagged, texts), **options).tokenizer
-
-
 def test_turkish_keeps_its_two_letters_i_apart():
     tokenizer = learned("İyi bir ılık gün", "Bu iki ıslak kedi", "Irmak ve ilik var", "Bir iyi ırmak")  # noqa: RUF001
     assert [spell(tokenizer, word) for word in ("iki", "ılık", "ilik", "iyi")] == ["İki", "Ilık", "İlik", "İyi"]  # noqa: RUF001
@@ -159,9 +136,9 @@ def french():
     consonants = [f"{letter}{rest}" for letter in "bcmp" for rest in ("as", "ont", "ur", "ain")]
     texts = [f"{word} {noun}" for word in ("cet/DET", "l'/DET+") for noun in vowels]
     texts += [f"{word} {noun}" for word in ("ce/DET", "le/DET", "que/SCONJ", "se/PRON") for noun in consonants]
-    texts += ["c'/PRON+ est", "c'/PRON+ était", "ce/PRON qui", "s'/SCONJ+ il"] * 15
+    texts += ["c'/PRON+ est/AUX", "c'/PRON+ était/AUX", "ce/PRON qui", "s'/SCONJ+ il"] * 15
     texts += ["qu'/SCONJ+ il", "qu'/SCONJ+ on", "s'/PRON+ aime", "s'/PRON+ offre", "l'/DET+ homme", "le/DET hibou"]
-    texts += ["si/SCONJ elle", "si/SCONJ on", "si/SCONJ un", "si/SCONJ tu", "un enjeu", "un usage"]
+    texts += ["si/SCONJ elle", "si/SCONJ on", "si/SCONJ un", "si/SCONJ tu", "un enjeu", "un usage", "ils étaient/AUX"]
     return learned(*texts)
 
 
@@ -171,7 +148,8 @@ def french():
         ("ce/DET enjeu", "cet enjeu"),
         ("cet/DET pont", "ce pont"),
         ("ce/PRON est", "c'est"),
-        ("ce/PRON enjeu", "ce enjeu"),
+        ("ce/PRON étaient", "c'étaient"),
+        ("c'/PRON enjeu", "ce enjeu"),
         ("c'/PRON qui", "ce qui"),
         ("que/SCONJ usage", "qu'usage"),
         ("que/SCONJ homme", "qu'homme"),
@@ -215,3 +193,29 @@ def test_a_merge_keeps_the_parents_ids_and_both_ways_of_spelling():
     for word in (("ce", "PRON"), ("ce", "DET"), ("zèbre", "X")):
         assert merged.word_id(*word) == parent.word_id(*word)
     assert spell(merged, "ce/PRON est de/ADP le/DET chat que/SCONJ on aime !") == "c'est du chat qu'on aime!"
+
+
+def test_a_tiny_corpus_changes_only_the_spacing_that_it_contradicts():
+    parent, words = load()[1], "the film is n't ( so ) good , and it 's long !"
+    merged = merge_tokenizers(parent, learned(*["Yes+ , (+ so+ ) long !", "Oh+ , no+ ."] * 3), len(parent))
+    assert spell(parent, words) == "The film isn't (so) good, and it's long!"
+    assert spell(merged, words) == "The film isn't (so) good, and it's long !"
+
+
+@needs_shared
+def test_french_mends_its_own_sentences_with_every_variant_swapped():
+    swaps = {"cet": "ce", "la": "l'", ("ce", "DET"): "cet", ("si", "SCONJ"): "s'", ("s'", "SCONJ"): "si"}
+    for word in ("le", "de", "que", "ne", "je", "me", "se", "ce", "lorsque", "puisque"):
+        swaps |= {word: f"{word[:-1]}'", f"{word[:-1]}'": word}
+    tokenizer = learn_vocabulary(lambda: read_conllu(SHARED / "data/sequoia/train.conllu.gz")).tokenizer
+    mended = []
+    for sentence in read_conllu(SHARED / "data/sequoia/dev.conllu.gz"):
+        gold = [word.lower() for word in sentence.tokens]
+        swapped = [swaps.get(word) or swaps.get(word[0]) or word[0] for word in zip(gold, sentence.upos, strict=True)]
+        ids = [tokenizer.word_id(word, tag) for word, tag in zip(swapped, sentence.upos, strict=True)]
+        ids = [index if index > 1 else tokenizer.verbatim_id(word) for index, word in zip(ids, gold, strict=True)]
+        for word, wrong, written in zip(gold, swapped, tokenizer.sentence(ids).tokens, strict=True):
+            if word != wrong:  # gender is the model's business
+                mended.append(written.lower() == word or {written.lower(), word} == {"le", "la"})
+    print(f"\nsequoia: {sum(mended)} of {len(mended)} swapped forms mended")
+    assert sum(mended) / len(mended) > 0.99

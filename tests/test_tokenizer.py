@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from test_spelling import ENGLISH, learned, tagged
+from helpers import SHARED, needs_shared
+from tagged_text import ENGLISH, learned, tagged
 from transformers import AutoTokenizer
 
 from modeling_wordgraph import WordGraphTokenizer, load
+from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.text.vocabulary import learn_vocabulary
 
@@ -117,3 +119,17 @@ def test_any_text_encodes(text):
     ids = ANY_TEXT.encode(text)
     assert bool(ids) == bool(text.split())
     assert all(index < len(ANY_TEXT) for index in ids)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["ewt", "sequoia"])
+def test_a_treebanks_text_encodes_to_its_own_words(name):
+    sentences = list(read_conllu(SHARED / "data" / name / "train.conllu.gz"))
+    tokenizer = learn_vocabulary(lambda: sentences).tokenizer
+
+    def words(ids):
+        return [tokenizer.forms[index].lower() for index in ids]
+
+    same = sum(words(tokenizer.encode(each.text)) == words(tokenizer.word_ids(each)) for each in sentences)
+    print(f"\n{name}: {same} of {len(sentences)} sentences encode to their own words")
+    assert same / len(sentences) > 0.98

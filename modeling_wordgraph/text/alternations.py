@@ -80,6 +80,7 @@ class Pair:
     variant: Usage
     before_vowel: float  # the prior probability of the variant
     before_consonant: float = 0.0
+    only_before: frozenset[str] = frozenset()  # for a variant that takes one kind of word: those words
 
     @property
     def is_regular(self) -> bool:
@@ -90,12 +91,15 @@ class Pair:
 def learn_alternations(counts: CorpusCounts, words: Iterable[Word]) -> dict[Word, Alternation]:
     """For each word that alternates, the forms that replace it under the same tag. `words` come by frequency."""
     groups: defaultdict[tuple[str, str], list[Usage]] = defaultdict(list)
+    usages = []
     for word in words:
-        if word in counts.followers:
-            lemma, upos, _, feats = counts.columns[word].most_common(1)[0][0]
-            usage = Usage(word, lemma, upos, set(feats.split("|")) - {EMPTY}, counts.followers[word])
+        lemma, upos, _, feats = counts.columns[word].most_common(1)[0][0]
+        usages.append(usage := Usage(word, lemma, upos, set(feats.split("|")) - {EMPTY}, counts.followers[word]))
+        if usage.followers:
             groups[initial(word[0]), word[1]].append(usage)
-    pairs = [pair for group in groups.values() for pair in _pairs(group)]
+    # Each word that starts with a vowel, with its commonest universal tag.
+    kinds = {each.form: each.upos for each in reversed(usages) if initial(each.form) in VOWELS}
+    pairs = [pair for group in groups.values() for pair in _pairs(group, kinds)]
     regular = [pair for pair in pairs if pair.is_regular]
     pooled = Evidence.of({usage for pair in regular for usage in pair.plain}, [pair.variant for pair in regular])
 
@@ -109,7 +113,7 @@ def learn_alternations(counts: CorpusCounts, words: Iterable[Word]) -> dict[Word
     return {word: rules for word, rules in alternations.items() if rules}
 
 
-def _pairs(group: list[Usage]) -> Iterator[Pair]:
+def _pairs(group: list[Usage], kinds: dict[str, str]) -> Iterator[Pair]:
     """Among words with one tag and one first letter."""
     common = [usage for usage in group if usage.followers.total() >= MIN_COUNT]
     by_lemma, by_form = defaultdict(list), {usage.form: usage for usage in common}
@@ -121,7 +125,7 @@ def _pairs(group: list[Usage]) -> Iterator[Pair]:
         if variant.form.endswith(APOSTROPHES) and variant.vowel_share > 0.8 and variant.upos != "PROPN":
             plain = [each for each in group if each.form[:-1] == variant.form[:-1] and each.form[-1] in VOWELS]
             if plain:
-                yield _elision(plain, variant)
+                yield _elision(plain, variant, kinds)
 
     for variant in common:
         if variant.form.endswith(APOSTROPHES):
@@ -138,15 +142,18 @@ def _pairs(group: list[Usage]) -> Iterator[Pair]:
             yield Pair(plain, variant, before_vowel=0.5, before_consonant=0.5)
 
 
-def _elision(candidates: list[Usage], variant: Usage) -> Pair:
+def _elision(candidates: list[Usage], variant: Usage, kinds: dict[str, str]) -> Pair:
     plain = [each for each in candidates if 3 * (each.vowel_words - 1) < variant.vowel_words]
     plain[1:] = [
         each for each in plain[1:] if each.followers.total() >= 5 and each.vowel_share < 0.1 and each.agrees(variant)
     ]
     if not plain:  # "s'il", but "si elle"
         return Pair(candidates[:1], variant, before_vowel=0)
-    if variant.followers.total() >= 2 * MIN_COUNT and variant.vowel_words <= 3:  # "c'est" and "c'était" alone
-        return Pair(plain, variant, before_vowel=0.5)
+    if variant.followers.total() >= 2 * MIN_COUNT and variant.vowel_words <= 3:
+        # "c'est" and "c'était" vouch for "c'étaient", another auxiliary, but not for "c'enjeu".
+        seen = {kinds.get(word) for word in variant.followers} - {EMPTY}
+        alike = frozenset(word for word, kind in kinds.items() if kind in seen)
+        return Pair(plain, variant, before_vowel=0, only_before=alike)
     return Pair(plain, variant, before_vowel=1)
 
 
@@ -178,11 +185,11 @@ def _probabilities(pair: Pair, pooled: Evidence) -> tuple[dict[str, float], dict
         by_letter = shared.by_initial()
         for letter in by_letter.contexts():
             letters[letter] = by_letter.probability(letter, letters.get(letter, pair.before_consonant))
-    seen = own.contexts()
-    return letters, {
-        word: (own if word in seen else shared).probability(word, letters.get(initial(word), letters[""]))
-        for word in shared.contexts()
-    }
+    seen, words = own.contexts(), {}
+    for word in shared.contexts() | pair.only_before:
+        prior = 1 if word in pair.only_before else letters.get(initial(word), letters[""])
+        words[word] = (own if word in seen else shared).probability(word, prior)
+    return letters, words
 
 
 def _rules(letters: dict[str, float], words: dict[str, float], forms: list[str]) -> Alternation:

@@ -35,6 +35,7 @@ def merge_tokenizers(parent: WordGraphTokenizer, new: WordGraphTokenizer, size: 
     spelling = _updated(spelling, added) | {
         "contractions": list(contractions.values()),
         "clitics": sorted({*spelling["clitics"], *added["clitics"]}),
+        **_spacing(spelling, added),
     }
     content = {
         "tokens": tokens,
@@ -43,6 +44,22 @@ def merge_tokenizers(parent: WordGraphTokenizer, new: WordGraphTokenizer, size: 
         "added_tokens": [each for each in parent.vocabulary.get("added_tokens", ()) if each["content"] in ids],
     }
     return WordGraphTokenizer(vocabulary=new.vocabulary | content)
+
+
+def _spacing(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Weights of two fits do not mix, so the parent's stand, but for words that the new corpus spaces the other way."""
+    bias, new_bias = old["join_bias"], new["join_bias"]
+    if (bias > 0) != (new_bias > 0):  # only one of the two languages writes spaces
+        return {}
+    return {"join_bias": bias} | {
+        side: old[side]
+        | {
+            word: round(weight + new_bias - bias, 1)
+            for word, weight in new[side].items()
+            if (bias > 0) != (new_bias + weight > 0) != (bias + old[side].get(word, 0) > 0)
+        }
+        for side in ("join_after", "join_before")
+    }
 
 
 def _updated(old: Any, new: Any) -> Any:
