@@ -27,5 +27,3 @@ def tagged(text):
 
 def learned(*texts, **options):
     return learn_vocabulary(lambda: map(tagged, texts), **options).tokenizer
-
-

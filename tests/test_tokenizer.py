@@ -5,9 +5,9 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from helpers import SHARED, needs_shared
 from hypothesis import given
 from hypothesis import strategies as st
-from helpers import SHARED, needs_shared
 from tagged_text import ENGLISH, learned, tagged
 from transformers import AutoTokenizer
 
