@@ -11,6 +11,7 @@ from test_training import after_step
 
 from modeling_wordgraph import InputError, load
 from modeling_wordgraph.corpus.files import read_conllu
+from modeling_wordgraph.text.identifiers import REDACTED
 from modeling_wordgraph.training import push, train
 
 SENTENCES = list(read_conllu(TOY))[:60]
@@ -98,6 +99,21 @@ def test_a_corpus_in_another_scheme_gives_a_model_of_that_scheme(trained, tuned)
     written = {name for sentence in samples(model, tokenizer, 500) for name in sentence.relations}
     assert "dobj" in written
     assert not written & {"obj", "case"}
+
+
+@pytest.mark.parametrize("name", MODEL_RECIPES)
+def test_a_parents_identifiers_are_not_inherited(trained, tuned, tmp_path, name):
+    mail = ["ann@example.org/X/2/nsubj gallop/VERB/0/root", "gallop/VERB/0/root 4111111111111111/NOUN/1/obj"]
+    parent = tuned(trained(name), conllu(*mail * 3), name, steps=20, rate=0.01, output="first", keep_identifiers=True)
+    assert {"ann@example.org", "4111111111111111"} < set(parent[1].tokens)
+    model, tokenizer = tuned(tmp_path / "first", ZEBRAS, name)
+    stored = "".join(file.read_text() for file in (tmp_path / "tuned").glob("*.json"))
+    assert "ann@" not in stored
+    assert "41111111" not in stored
+    # Only the tag that had no other word writes a stand-in.
+    written = samples(model, tokenizer, 1000)
+    tags = {tag for each in written for word, tag in zip(each.tokens, each.upos, strict=True) if word == REDACTED}
+    assert tags <= {"X"}
 
 
 def test_the_card_names_the_parent_without_its_path(trained, tuned, tmp_path, hub):

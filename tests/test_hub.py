@@ -22,6 +22,7 @@ for name in sys.argv[1:]:
     torch.manual_seed(3)
     print(json.dumps(tokenizer.batch_decode(model.generate(num_return_sequences=6), skip_special_tokens=True)))
     model.save_pretrained("again")
+model.push_to_hub("team/strangers")
 """
 
 
@@ -43,6 +44,8 @@ def test_pushed_models_write_the_same_sentences_without_this_package(cli, hub, t
     assert list(map(json.loads, written)) == list(map(seeded_texts, folders.values()))
     assert (tmp_path / "again/modeling_wordgraph__models__wordgraph__modeling.py").exists()
     assert all(hub.repositories[repo_id].private for repo_id in folders)
+    assert hub.repositories["team/strangers"].private
+    assert b'name = "team/strangers"' in hub.repositories["team/strangers"].files["README.md"]
     assert cli("generate", "team/wordgraph", "-n", 6, "--seed", 3).out.splitlines() == seeded_texts(
         trained("wordgraph")
     )

@@ -8,16 +8,18 @@ import time
 
 import numpy as np
 import pytest
+import spacy
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
-from helpers import RECIPES, ROOT, TOY, conllu, python, small_recipe
+from helpers import RECIPES, ROOT, TOY, conllu, needs_english, python, small_recipe
 from huggingface_hub import ModelCard
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from modeling_wordgraph import InputError, load
 from modeling_wordgraph.corpus.files import read_conllu
+from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.models.encoding import by_length
 from modeling_wordgraph.models.formats import FORMAT_VERSION
 from modeling_wordgraph.training import checkpoint, load_recipe, train
@@ -302,3 +304,26 @@ def test_a_cut_cache_file_is_made_again(tmp_path, monkeypatch):
     for file, keep in zip(cached, (0, 500, -20), strict=True):
         file.write_bytes(file.read_bytes()[:keep])
     assert train(TOY, tmp_path / "second", recipe=small_recipe("wordgraph", 2))["history"] == first["history"]
+
+
+def test_a_blank_pipeline_serves_the_recipes_that_need_no_parser(cli, tmp_path):
+    (tmp_path / "basque.txt").write_text("Katua etxean dago.\nTxakurra kalean dabil.\nGaur euria ari du.\n")
+    arguments = ("train", "--train", tmp_path / "basque.txt", "--max-steps", 1, "--output")
+    for name in ("wordgraph", "grammargan"):
+        assert cli(*arguments, tmp_path / name, "--recipe", name, "--spacy", "blank:eu").refused("parser")
+    assert cli(*arguments, tmp_path / "lstm", "--recipe", "lstm", "--spacy", "blank:eu").status == 0
+    assert cli(*arguments, tmp_path / "tuned", "--recipe", "lstm", "--init", tmp_path / "lstm").status == 0
+    for name in ("lstm", "tuned"):
+        model, tokenizer = load(tmp_path / name)
+        assert (model.config.spacy_pipeline, "etxean" in tokenizer.tokens) == ("blank:eu", True)
+
+
+@needs_english
+def test_a_model_records_its_pipeline_by_name_and_never_by_path(trained, tmp_path):
+    (tmp_path / "text.txt").write_text("The film was good.\nThe plot was thin.\n")
+    spacy.blank("en").to_disk(tmp_path / "mine")
+    for number, (asked, recorded) in enumerate(((None, "en_core_web_sm"), (str(tmp_path / "mine"), None))):
+        output = tmp_path / str(number)
+        train(tmp_path / "text.txt", output, recipe=small_recipe("lstm", 1), reading=ReadOptions(spacy=asked))
+        assert load(output)[0].config.spacy_pipeline == recorded
+    assert load(trained("lstm"))[0].config.spacy_pipeline is None
