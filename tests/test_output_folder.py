@@ -39,7 +39,9 @@ def test_overwrite_replaces_the_files_that_it_names_and_no_other(cli, trained, t
     for name, content in own.items():
         (tmp_path / name).write_bytes(content)
     assert cli(*QUICK, tmp_path).refused("--overwrite", "modeling_wordgraph__*.py", *earlier)
+    (tmp_path / "vocabulary.json").chmod(0o600)
     result = cli(*QUICK, tmp_path, "--overwrite")
+    assert (tmp_path / "vocabulary.json").stat().st_mode & 0o777 == 0o600
     assert all(name in result.err for name in earlier)
     assert files_of(tmp_path).items() >= own.items()
     assert files_of(tmp_path).keys() == files_of(trained("lstm")).keys() | own.keys()

@@ -50,7 +50,7 @@ def later_release(tmp_path, monkeypatch):
         text = (recipe.BUILT_IN / f"{name}.toml").read_text()
         (tmp_path / f"{name}.toml").write_text(text.replace("\nlearning_rate = 0.0", "\nlearning_rate = 0.05"))
     monkeypatch.setattr(recipe, "BUILT_IN", tmp_path)
-    monkeypatch.delattr(building, "learn_vocabulary")
+    monkeypatch.delattr(building, "cached_vocabulary")
 
 
 @pytest.mark.parametrize("name", UNBROKEN)

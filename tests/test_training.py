@@ -299,7 +299,7 @@ def test_training_leaves_the_callers_random_numbers_and_accelerator_alone(tmp_pa
 def test_a_cut_cache_file_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
     first = train(TOY, tmp_path / "first", recipe=small_recipe("wordgraph", 2))
-    cached = [*(tmp_path / "cache").rglob("ids.arrow"), *(tmp_path / "cache").rglob("vocabulary.json")]
+    cached = [*(tmp_path / "cache").rglob("ids.arrow"), *(tmp_path / "cache").rglob("vocabulary*.json")]
     assert len(cached) == 3
     for file, keep in zip(cached, (0, 500, -20), strict=True):
         file.write_bytes(file.read_bytes()[:keep])

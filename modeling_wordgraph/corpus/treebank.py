@@ -108,14 +108,14 @@ def _lists(column: pa.Array) -> list:
     return [values[start:end] for start, end in pairwise(column.offsets.to_pylist())]
 
 
-def cached_vocabulary(treebank: Dataset, tag_set: str, max_words: int) -> Vocabulary:
+def cached_vocabulary(treebank: Dataset, tag_set: str, max_words: int, keep_identifiers: bool = False) -> Vocabulary:
     """`learn_vocabulary`, kept beside the cached treebank."""
-    name = f"vocabulary-{treebank._fingerprint}-{tag_set}-{max_words}.json"
+    name = f"vocabulary-{treebank._fingerprint}-{tag_set}-{max_words}-{keep_identifiers}.json"
     path = Path(treebank.cache_files[0]["filename"]).with_name(name)
     try:
         content = json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):  # not yet learned, or cut short
-        learned = learn_vocabulary(lambda: sentences_of(treebank), tag_set, max_words)
+        learned = learn_vocabulary(lambda: sentences_of(treebank), tag_set, max_words, keep_identifiers)
         text = json.dumps(vars(learned) | {"tokenizer": learned.tokenizer.vocabulary})
         with replacing(path) as scratch:
             scratch.write_text(text, encoding="utf-8")

@@ -1,23 +1,19 @@
 """From a recipe and a corpus to a model that is ready for its first step."""
 
-import json
 import logging
 from pathlib import Path
 
 import numpy as np
 from datasets import Dataset
 
-from modeling_wordgraph.corpus.cache import cache_folder
-from modeling_wordgraph.corpus.files import replacing
 from modeling_wordgraph.corpus.options import ReadOptions
-from modeling_wordgraph.corpus.treebank import sentences_of
+from modeling_wordgraph.corpus.treebank import cached_vocabulary
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.registry import MODELS
 from modeling_wordgraph.syntax.sentence import EMPTY
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
-from modeling_wordgraph.text.vocabulary import Vocabulary, learn_vocabulary
 from modeling_wordgraph.text.word_classes import word_classes
 from modeling_wordgraph.training.configuring import blank_config, checked, generation_config
 from modeling_wordgraph.training.fine_tuning import Parent
@@ -46,7 +42,7 @@ def build(
 ) -> tuple[SentenceModel, WordGraphTokenizer, Data]:
     config = blank_config(recipe)
     _suit_corpus(config, recipe, treebanks.train)
-    vocabulary = _vocabulary(treebanks.train, config.tag_set, recipe)
+    vocabulary = cached_vocabulary(treebanks.train, config.tag_set, recipe.max_words, recipe.keep_identifiers)
     if config.uses_tags and not config.uses_trees and vocabulary.tag_names == [EMPTY]:
         raise InputError(f"the corpus has no {config.tag_set.upper()} tags, which this model needs")
     config.spacy_pipeline = treebanks.pipeline
@@ -81,18 +77,3 @@ def _suit_corpus(config: SentenceConfig, recipe: Recipe, treebank: Dataset) -> N
     if config.tag_set == "xpos" and "tag_set" not in recipe.model and set(treebank[0]["xpos"]) == {EMPTY}:
         logger.info("The corpus has no XPOS tags, so the model uses universal ones.")
         config.tag_set = "upos"
-
-
-def _vocabulary(treebank: Dataset, tag_set: str, recipe: Recipe) -> Vocabulary:
-    """`learn_vocabulary`, through the cache."""
-    settings = tag_set, recipe.max_words, recipe.keep_identifiers
-    path = cache_folder(repr((treebank._fingerprint, settings))) / "vocabulary.json"
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):  # absent, or cut short
-        learned = learn_vocabulary(lambda: sentences_of(treebank), *settings)
-        text = json.dumps(vars(learned) | {"tokenizer": learned.tokenizer.vocabulary})
-        with replacing(path) as scratch:
-            scratch.write_text(text, encoding="utf-8")
-        content = json.loads(text)
-    return Vocabulary(**content | {"tokenizer": WordGraphTokenizer(vocabulary=content["tokenizer"])})

@@ -33,9 +33,11 @@ LONG = 8  # shorter sentences, such as "Thank you.", recur without being memoris
 def export(checkpoint: Checkpoint, folder: Path, data: Data | None = None) -> dict[str, Any]:
     """Writes the repository and returns its results. Without the corpus, it can neither count nor hide copies."""
     with _staged(checkpoint, folder, data, SAMPLES) as (scratch, results):
-        earlier = {file.name for file in model_files(folder)}
+        earlier, new = ({file.name for file in files} for files in (model_files(folder), scratch.iterdir()))
+        for name in earlier & new:
+            shutil.copymode(folder / name, scratch / name)
         # Without its config, a folder that is half old and half new cannot be taken for a model.
-        for name in {"config.json"} | (earlier - {file.name for file in scratch.iterdir()}):
+        for name in {"config.json"} | (earlier - new):
             (folder / name).unlink(missing_ok=True)
         for file in sorted(scratch.iterdir(), key=lambda file: (file.name == "config.json", file.suffix != ".py")):
             file.replace(folder / file.name)
