@@ -3,6 +3,7 @@
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.generation.request import Request
 from modeling_wordgraph.loading import checkpoint_path, load
+from modeling_wordgraph.models.collator import SentenceCollator
 from modeling_wordgraph.models.grammargan.configuration import GrammarGANConfig
 from modeling_wordgraph.models.grammargan.modeling import GrammarGANModel
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
@@ -18,6 +19,7 @@ __all__ = [
     "InputError",
     "Request",
     "Sentence",
+    "SentenceCollator",
     "SyntaxGenerationPipeline",
     "WordGraphConfig",
     "WordGraphModel",

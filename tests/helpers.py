@@ -4,7 +4,6 @@ import importlib.util
 import os
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,7 +79,7 @@ def python(*arguments, cwd=None, path=None, **environment):
     """Runs Python and returns its output. With `path`, only that and the other libraries can be imported."""
     if path is not None:  # without `site`, the editable install of this package is not found
         arguments = ("-S", *arguments)
-        environment["PYTHONPATH"] = os.pathsep.join([*map(str, path), sysconfig.get_path("purelib")])
+        environment["PYTHONPATH"] = os.pathsep.join([*map(str, path), str(Path(torch.__file__).parents[1])])
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,

@@ -137,7 +137,7 @@ def test_expansion_grows_and_drops_a_capital_that_was_only_first(write):
 
 @needs_english
 def test_expand_parses_text(write):
-    for sentence in write(expand="The plot is thin."):
+    for sentence in write(expand="The plot is thin.", spacy="en_core_web_sm"):
         remaining = iter(sentence.tokens)
         assert all(word in remaining for word in ["the", "plot", "is", "thin", "."])
 

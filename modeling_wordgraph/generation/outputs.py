@@ -14,6 +14,7 @@ class LikelihoodOutput(ModelOutput):
     loss: Tensor  # nats a sentence, averaged over the batch
     log_probability: Tensor | None = None  # [rows]: all of a sentence, its syntax and length included
     word_log_probabilities: Tensor | None = None  # [rows, words]: each word with its own syntax
+    length_log_probability: Tensor | None = None  # [rows]: the length or the end, which belongs to no word
 
 
 @dataclass

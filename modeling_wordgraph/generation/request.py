@@ -1,13 +1,12 @@
 """What a user can ask of one sentence."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.syntax.conllu import parse_conllu
-from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE, parse_sentence
 from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
 from modeling_wordgraph.syntax.trees import check_tree
 
@@ -26,7 +25,7 @@ class Request:
     tags: Sequence[str] | str = ()
     min_length: int | None = None
     max_length: int | None = None
-    spacy: str = DEFAULT_PIPELINE
+    spacy: str | None = None  # the pipeline that parses text, if not the model's own
     place: str | None = None  # where the request was written, for messages
 
     def __post_init__(self) -> None:
@@ -69,7 +68,7 @@ class Request:
             raise InputError(f"the request fixes the length at {length}, but min_length is {self.min_length}")
         return length, length
 
-    def tree(self, name: str) -> Sentence:
+    def tree(self, name: str, parse: Callable[[str], Sentence]) -> Sentence:
         """The tree given as `expand` or as `like`."""
         given = getattr(self, name)
         if isinstance(given, str) and "\t" in given:
@@ -78,7 +77,7 @@ class Request:
                 raise InputError(f"{name} takes one tree, not {len(trees)}")
             return trees[0]
         if isinstance(given, str):
-            given = parse_sentence(unicodedata.normalize("NFC", given), self.spacy)
+            given = parse(given)
         elif isinstance(given, Mapping):
             with located(name):
                 given = Sentence.from_row(given)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import GenerationConfig, GenerationMixin, PreTrainedModel
@@ -18,9 +17,9 @@ from modeling_wordgraph.generation.settings import Settings, read_settings
 from modeling_wordgraph.hub.pushing import PushMixin
 from modeling_wordgraph.hub.remote_code import save_code
 from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
-from modeling_wordgraph.models.encoding import UNSEEN, by_length, collate, encode
-from modeling_wordgraph.models.formats import renamed
-from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE
+from modeling_wordgraph.models.formats import RENAMED, renamed
+from modeling_wordgraph.models.parsers import choose_pipeline, parse_for
+from modeling_wordgraph.models.scoring import score_rows
 from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 
@@ -29,6 +28,15 @@ class SentenceModel(PushMixin, PreTrainedModel, GenerationMixin):
     """A generator of whole sentences. A subclass provides `forward`, `plan` and `decode`."""
 
     config: SentenceConfig
+    accepts_loss_kwargs = False  # tells `Trainer` that the loss is a mean over the batch
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        kwargs.setdefault("key_mapping", RENAMED)
+        loaded: Any = super().from_pretrained(*args, **kwargs)
+        # transformers would restore the old names on saving.
+        (loaded[0] if kwargs.get("output_loading_info") else loaded)._weight_conversions = []
+        return loaded
 
     @classmethod
     def from_weights(cls, config: SentenceConfig, weights: dict[str, Tensor]) -> Self:
@@ -148,50 +156,77 @@ class SentenceModel(PushMixin, PreTrainedModel, GenerationMixin):
         return sentences
 
     def score(
-        self, sentences: Sequence[Sentence], tokenizer: WordGraphTokenizer, batch_size: int = 64
+        self,
+        sentences: Sequence[Sentence | str] | Sentence | str,
+        tokenizer: WordGraphTokenizer,
+        batch_size: int = 64,
+        spacy: str | None = None,
     ) -> list[dict[str, Any]]:
-        """The `log_probability` of each sentence with its syntax, and its `word_log_probabilities`, in nats.
+        """A row for each sentence: its `log_probability` with its syntax, and the terms of that, in nats.
 
-        A word outside the vocabulary scores as its tag's unknown word. A tag or relation that the
-        model has never seen makes the sentence impossible: its figures are `None`, and `reason` says why.
+        A string is parsed first, by the pipeline `spacy` or else the model's own. A word outside the vocabulary
+        scores as its tag's unknown word. For a tag, a relation or a label that the model has never seen, the figures
+        are `None`, and `reason` says why.
         """
-        if self.config.uses_trees and not all(sentence.heads for sentence in sentences):
-            raise InputError("the model scores trees, and a sentence has no heads")
-        encoded = encode(sentences, tokenizer, self.config)
-        results: list[dict[str, Any]] = []
-        for sentence, tags, relations in zip(sentences, encoded["tags"], encoded["relations"], strict=True):
-            names = zip(getattr(sentence, self.config.tag_set) + sentence.relations, tags + relations, strict=False)
-            unseen = sorted({name for name, index in names if index == UNSEEN})
-            results.append({"text": sentence.text, "tokens": sentence.tokens, "log_probability": None})
-            results[-1] |= {"word_log_probabilities": None} | (
-                {"reason": f"never seen: {', '.join(unseen)}"} if unseen else {}
-            )
-        possible = np.flatnonzero(["reason" not in result for result in results])
-        for rows in by_length(possible, np.array([len(sentence.tokens) for sentence in sentences]), batch_size):
-            batch = collate({name: [column[row] for row in rows] for name, column in encoded.items()})
-            output = self._without_training(self, **{name: tensor.to(self.device) for name, tensor in batch.items()})
-            for row, total, words in zip(
-                rows, output.log_probability.tolist(), output.word_log_probabilities.tolist(), strict=True
-            ):
-                results[row] |= {
-                    "log_probability": total,
-                    "word_log_probabilities": words[: len(sentences[row].tokens)],
-                }
-        return results
+
+        def read(given: Sentence | str) -> Sentence:
+            if isinstance(given, Sentence):
+                return given
+            if self.config.uses_tags:
+                return parse_for(self.config, tokenizer, given, spacy)
+            return Sentence.from_row({"tokens": tokenizer.tokenize(given)})
+
+        def forward(batch: dict[str, Tensor]) -> LikelihoodOutput:
+            return self._without_training(self, **{name: tensor.to(self.device) for name, tensor in batch.items()})
+
+        self.check_tokenizer(tokenizer)
+        parsed = list(map(read, [sentences] if isinstance(sentences, Sentence | str) else sentences))
+        return score_rows(forward, parsed, tokenizer, self.config, batch_size)
 
     def choose_pipeline(self, tokenizer: WordGraphTokenizer, asked: str | None = None) -> str:
         """The spaCy pipeline that parses text for this model."""
-        return asked or self.config.spacy_pipeline or DEFAULT_PIPELINE
+        return choose_pipeline(self.config, tokenizer, asked)
 
-    def known(self, input_ids: Tensor) -> Tensor:
-        """Keywords from outside the vocabulary have ids of their own, which a model reads as the unknown word."""
-        return input_ids.masked_fill(input_ids >= self.config.vocab_size, UNKNOWN)
+    def check_tokenizer(self, tokenizer: WordGraphTokenizer) -> None:
+        """Refuses another model's. A model of format 1 has no digest, and knows only its number of words."""
+        if self.config.vocabulary_digest:
+            fits = self.config.vocabulary_digest == tokenizer.digest
+        else:
+            fits = max(reading[0] for reading in tokenizer.readings) < self.config.vocab_size <= len(tokenizer)
+        if not fits:
+            raise InputError("vocabulary.json is not the one that this model was trained with")
+
+    def known(self, input_ids: Tensor | Sequence) -> Tensor:
+        """[rows, words]. Keywords and added tokens have ids past the vocabulary, which read as the unknown word."""
+        words = torch.atleast_2d(torch.as_tensor(input_ids, device=self.device))
+        return words.masked_fill(words >= self.config.vocab_size, UNKNOWN)
 
     @staticmethod
-    def likelihood(words: Tensor, rest: Tensor | float = 0.0) -> LikelihoodOutput:
-        """From the log-probability of each word, 0 at padding, and of whatever belongs to no word."""
-        total = words.sum(-1) + rest
-        return LikelihoodOutput(-total.mean(), total, words)
+    def likelihood(words: Tensor, length: Tensor) -> LikelihoodOutput:
+        """From the log-probability of each word, 0 at padding, and of each row's length or end."""
+        total = words.sum(-1) + length
+        return LikelihoodOutput(
+            loss=-total.mean(), log_probability=total, word_log_probabilities=words, length_log_probability=length
+        )
+
+    def resize_token_embeddings(self, new_num_tokens: int | None = None, *args: Any, **kwargs: Any) -> Any:
+        """Gives added tokens vectors of their own, which start as the unknown word's."""
+        old = self.config.vocab_size
+        if new_num_tokens is not None and new_num_tokens < old:
+            raise InputError(f"the vocabulary has {old} words, and can only grow")
+        self.config.vocab_size = new = new_num_tokens or old
+        with torch.device("meta"):
+            larger = type(self)(self.config)
+        weights, rows = self.state_dict(), [*range(old), *[UNKNOWN] * (new - old)]
+        for name, tensor in larger.state_dict().items():
+            if tensor.shape != weights[name].shape:
+                weights[name] = weights[name][rows]
+            elif name.endswith("lexicon.entries"):
+                weights[name] = weights[name] // old * new + weights[name] % old
+        larger.load_state_dict(weights, assign=True)
+        for name, module in larger.train(self.training).named_children():
+            setattr(self, name, module)
+        return self.get_input_embeddings()
 
     def _init_weights(self, module: nn.Module) -> None:
         # PyTorch's own scales suit these small networks; transformers' 0.02 is meant for deep ones.

@@ -51,12 +51,19 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
                 f"the model has format version {self.format_version}, and this release reads up to "
                 f"{FORMAT_VERSION}; upgrade modeling-wordgraph"
             )
+        self.format_version = FORMAT_VERSION  # loading brings the weights up to date
         self.require("tag_set", "upos", "xpos")
         super().__post_init__(**kwargs)
 
     def require(self, name: str, *choices: str) -> None:
         if getattr(self, name) not in choices:
             raise InputError(f"{name} must be {' or '.join(choices)}, not {getattr(self, name)!r}")
+
+    @property
+    def relation_ids(self) -> dict[str, int]:
+        """spaCy's ROOT and the root of Universal Dependencies are one relation."""
+        ids = {name: index for index, name in enumerate(self.relation_names)}
+        return {name.swapcase(): ids[name] for name in ("root", "ROOT") if name in ids} | ids
 
     @property
     def opening_length(self) -> int:

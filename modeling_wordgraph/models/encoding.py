@@ -22,7 +22,7 @@ def encode(sentences: Iterable[Sentence], tokenizer: WordGraphTokenizer, config:
     Crossing arcs are lifted. A column that the model does not use holds zeros.
     """
     tag_ids = {name: index for index, name in enumerate(config.tag_names)}
-    relation_ids = {name: index for index, name in enumerate(config.relation_names)}
+    relation_ids = config.relation_ids
     label_ids = {name: index for index, name in enumerate(config.label_names, 1)}
     rows: dict[str, list] = {column: [] for column in (*WORD_COLUMNS, "label_ids")}
     for sentence in sentences:
@@ -58,3 +58,9 @@ def by_length(rows: np.ndarray, lengths: np.ndarray, batch_size: int) -> Iterato
         size = max(1, min(batch_size, batch_size * WORDS_PER_ROW // int(lengths[rows[start]])))
         yield rows[start : start + size]
         start += size
+
+
+def unseen_names(sentence: Sentence, tags: list[int], relations: list[int], config: SentenceConfig) -> list[str]:
+    """The tags and relations of a sentence that were encoded as `UNSEEN`."""
+    names = zip(getattr(sentence, config.tag_set) + sentence.relations, tags + relations, strict=False)
+    return sorted({name for name, index in names if index == UNSEEN})

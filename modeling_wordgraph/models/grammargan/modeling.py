@@ -14,7 +14,7 @@ from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import Statistics
 from modeling_wordgraph.models.grammargan.configuration import GrammarGANConfig
 from modeling_wordgraph.models.grammargan.generator import TagGenerator
-from modeling_wordgraph.models.grammargan.openings import Seeds
+from modeling_wordgraph.models.grammargan.openings import Openings
 from modeling_wordgraph.models.grammargan.writer import Writer
 from modeling_wordgraph.nn.discriminator import Discriminator
 from modeling_wordgraph.nn.lengths import draw_lengths
@@ -38,7 +38,7 @@ class GrammarGANModel(SentenceModel):
 
     def __init__(self, config: GrammarGANConfig) -> None:
         super().__init__(config)
-        self.generator, self.seeds, self.writer = TagGenerator(config), Seeds(config), Writer(config)
+        self.generator, self.openings, self.writer = TagGenerator(config), Openings(config), Writer(config)
         self.discriminator = Discriminator(len(config.tag_sizes) + 1, config.tag_embedding_size, config.filter_size)
         self.post_init()
 
@@ -52,11 +52,11 @@ class GrammarGANModel(SentenceModel):
             raise InputError(
                 f"no training sentence is within the sequence_length of {self.config.sequence_length} words"
             )
-        self.seeds.set_statistics(statistics)
+        self.openings.set_statistics(statistics)
         self.writer.lexicon.set_statistics(statistics.entries, statistics.entry_counts)
 
     def forward(self, input_ids: Tensor, tags: Tensor, **unused: Tensor) -> LikelihoodOutput:
-        """Scores tagged sentences, [rows, words] padded with 0. The LSTM scores the seed words too."""
+        """Scores tagged sentences, [rows, words] padded with 0. The LSTM scores the opening words too."""
         symbols = symbols_of(input_ids, tags)
         tag_scores, length_scores = self.generator(symbols)
         return self.likelihood(tag_scores + self.writer(self.known(input_ids), symbols), length_scores)
@@ -80,7 +80,7 @@ class GrammarGANModel(SentenceModel):
         if (free := symbols[:, 0] == 0).any():
             invented = self.generator.draw(lengths[free], settings.sampler)
             symbols[free] = functional.pad(invented, (0, width - invented.shape[1]))
-        words = self.writer.write(symbols, self.seeds.draw(symbols, settings.sampler.greedy), settings.sampler)
+        words = self.writer.write(symbols, self.openings.draw(symbols, settings.sampler.greedy), settings.sampler)
         tags = (symbols - 1).clamp_min(0)
         scores = self(words, tags).word_log_probabilities if settings.output_scores else None
         return GeneratedSentences(words, tags, scores=scores)

@@ -1,4 +1,4 @@
-"""GrammarGAN's seed patterns: the first words of training sentences, indexed by their tags."""
+"""The first words of training sentences, indexed by their tags. GrammarGAN's paper calls them seed patterns."""
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,8 @@ from modeling_wordgraph.models.grammargan.configuration import GrammarGANConfig
 from modeling_wordgraph.text.tokenizer import PAD
 
 
-class Seeds(nn.Module):
-    words: Tensor  # [patterns, seed length], sorted by key and then from the most frequent down
+class Openings(nn.Module):
+    words: Tensor  # [patterns, words], sorted by key and then from the most frequent down
     keys: Tensor
     totals: Tensor  # how many sentences start with the patterns before each
 

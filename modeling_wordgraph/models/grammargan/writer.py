@@ -45,10 +45,10 @@ class Writer(nn.Module):
             symbols > 0
         )
 
-    def write(self, symbols: Tensor, seeds: Tensor, sampler: Sampler) -> Tensor:
-        """Words for each tag sequence, which start with its row of `seeds` unless that is PAD."""
+    def write(self, symbols: Tensor, openings: Tensor, sampler: Sampler) -> Tensor:
+        """Words for each tag sequence, which start with its row of `openings` unless that is PAD."""
         lengths, order = (symbols > 0).sum(1).sort(descending=True, stable=True)
-        symbols, seeds, draw = symbols[order], seeds[order], WordSampler(self.lexicon, sampler)
+        symbols, openings, draw = symbols[order], openings[order], WordSampler(self.lexicon, sampler)
         upcoming, words = self._upcoming(symbols), symbols.new_zeros(len(symbols), symbols.shape[1] + 1)
         recent, state = self.lexicon.bias.new_zeros(len(symbols), self.window, self.lstm.input_size), None
         for place, live in enumerate(live_rows(lengths)):
@@ -59,7 +59,7 @@ class Writer(nn.Module):
             else:
                 hidden, state = self.lstm(inputs, state and (state[0][:, :live], state[1][:, :live]))
             drawn = draw(self.query(hidden[:, -1]), symbols[:live, place] - 1)
-            if place < seeds.shape[1]:
-                drawn = torch.where(seeds[:live, place] == PAD, drawn, seeds[:live, place])
+            if place < openings.shape[1]:
+                drawn = torch.where(openings[:live, place] == PAD, drawn, openings[:live, place])
             words[:live, place + 1] = drawn
         return words[order.argsort(), 1:]

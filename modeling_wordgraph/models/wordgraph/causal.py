@@ -30,7 +30,7 @@ class NodeHead(nn.Module):
         super().__init__()
         hidden, tags, relations = config.hidden_size, max(len(config.tag_names), 1), max(len(config.relation_names), 1)
         self.relation, self.to_syntax = Linear(hidden, relations), Linear(hidden, SYNTAX_SIZE)
-        self.tag, self.promise = Linear(SYNTAX_SIZE, tags), Linear(SYNTAX_SIZE, PROMISES)
+        self.tag, self.valency = Linear(SYNTAX_SIZE, tags), Linear(SYNTAX_SIZE, PROMISES)
         self.syntax_relations, self.syntax_tags = Table(relations, SYNTAX_SIZE), Table(tags, SYNTAX_SIZE)
         self.word_roles = Linear(config.message_size, hidden, bias=False)
         self.word_update = FeedForward(hidden, hidden * 7 // 5, config.dropout)
@@ -42,7 +42,7 @@ class NodeHead(nn.Module):
         return self.tag(syntax.relu()), syntax
 
     def promise_logits(self, syntax: Tensor, tags: Tensor) -> Tensor:
-        return self.promise((syntax + self.syntax_tags(tags)).relu())
+        return self.valency((syntax + self.syntax_tags(tags)).relu())
 
     def word_queries(self, hidden: Tensor, roles: Tensor) -> Tensor:
         """Before the label's query is added."""
@@ -61,7 +61,7 @@ class CausalNetwork(nn.Module):
 
     length_counts: Tensor
     roles: Tensor
-    word_traits: Tensor
+    word_classes: Tensor
 
     def __init__(self, config: WordGraphConfig) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ class CausalNetwork(nn.Module):
         self.lexicon = Lexicon(config.vocab_size, config.tag_sizes, config.embedding_size)
         self.shared_words, self.words = Linear(config.embedding_size, size), Table(config.vocab_size, size, std=0.05)
         self.initials, self.inflections = Table(WORD_CLASSES, size, std=0.2), Table(WORD_CLASSES, size, std=0.2)
-        self.tags, self.relations, self.promises = Table(tags, size), Table(relations, size), Table(PROMISES, size)
+        self.tags, self.relations, self.valencies = Table(tags, size), Table(relations, size), Table(PROMISES, size)
         self.features = Features(CATEGORIES, BUCKETS, len(config.label_names) + 1, FEATURE_SIZE)
         self.first_round = Linear(SENDERS * size + CATEGORIES * FEATURE_SIZE, hidden)
         self.update = FeedForward(hidden, hidden, config.dropout)
@@ -81,17 +81,17 @@ class CausalNetwork(nn.Module):
         self.head, self.guide = NodeHead(config), Guide(size, hidden)
         self.revision = Revision(config) if config.final_round else None
         self.register_buffer("length_counts", torch.ones(config.longest + 1, dtype=torch.long))
-        self.register_buffer("word_traits", torch.zeros(config.vocab_size, 2, dtype=torch.long))
+        self.register_buffer("word_classes", torch.zeros(config.vocab_size, 2, dtype=torch.long))
         self.register_buffer("roles", torch.ones(3, relations, tags, dtype=torch.bool))
 
     def set_statistics(self, statistics: Statistics) -> None:
         self.lexicon.set_statistics(statistics.entries, statistics.entry_counts)
         self.length_counts.copy_(statistics.length_counts)
         self.roles.copy_(statistics.roles)
-        self.word_traits.copy_(statistics.word_classes)
+        self.word_classes.copy_(statistics.word_classes)
 
     def word_features(self, words: Tensor) -> Tensor:
-        initials, inflections = torch.embedding(self.word_traits, words).unbind(-1)
+        initials, inflections = torch.embedding(self.word_classes, words).unbind(-1)
         own = self.words(words) + self.initials(initials) + self.inflections(inflections)
         return own.add(self.shared_words(self.lexicon.embedding(words)), alpha=0.5 / EMBEDDING_STD)
 
@@ -120,7 +120,7 @@ class CausalNetwork(nn.Module):
 
     def revise(self, graph: Graph, before: Tensor, after: Tensor, promises: Tensor) -> Tensor:
         assert self.revision is not None
-        roles = self.role_features(graph.tags, graph.relations) + self.promises(promises)
+        roles = self.role_features(graph.tags, graph.relations) + self.valencies(promises)
         return self.revision(graph, before, after, self.word_features(graph.words) + roles, roles)
 
     def final_scores(self, graph: Graph, places: Tensor) -> Tensor:
@@ -136,7 +136,7 @@ class CausalNetwork(nn.Module):
         promises = promises.flatten()
 
         spoken, named = self.word_features(words), self.role_features(tags, relations)
-        roles = named + self.promises(promises)
+        roles = named + self.valencies(promises)
         features = self.dropout(spoken + roles)
         wanted = None if given is None else self.guide.lay_out(graph, given, spoken, named)
         context = self.listen(gaps, graph.table(features), wanted.guidance if wanted else None)

@@ -108,7 +108,7 @@ class CausalGrower:
         promise_logits, allowed = head.promise_logits(syntax, tags), keepable(gaps.debts, gaps.remaining, gaps.sides)
         promises = self._draw(promise_logits, placement.promises if placement else allowed)
 
-        roles = network.role_features(tags, relations) + network.promises(promises)
+        roles = network.role_features(tags, relations) + network.valencies(promises)
         queries = head.word_queries(hidden, roles)
         words = self.draw_words(queries + self.label_queries[: nodes.shape[0]], tags, self.sharpness)
         if placement:

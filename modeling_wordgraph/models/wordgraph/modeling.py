@@ -57,7 +57,7 @@ class WordGraphModel(SentenceModel):
         network, revised = self.network, None
         if isinstance(network, BroadcastNetwork):
             scores, revised = network(graph, teacher_forcing, self.config.final_round)
-            output = self.likelihood(scores.gather(1, places.argsort()))
+            output = self.likelihood(scores.gather(1, places.argsort()), scores.new_zeros(len(scores)))
         else:
             labels = torch.zeros_like(input_ids[:, 0]) if label_ids is None else label_ids
             scores = network(graph, places, labels, None if given is None else given.gather(1, places))

@@ -7,6 +7,7 @@ import torch
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.generation.request import MAX_KEYWORDS, Request
+from modeling_wordgraph.models.parsers import parse_for
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT
 from modeling_wordgraph.models.wordgraph.guide import ANCHORED, FREE, KEYWORD
@@ -65,7 +66,7 @@ class Planner:
         """Keywords, around a root or a sentence to expand."""
         plan, placed = Plan(1, 1), []
         if request.expand:
-            tree = request.tree("expand")
+            tree = self._tree(request, "expand")
             placed, first = list(tree.tokens), first_word(tree.tokens)
             if request.root and request.root.lower() != (root := tree.tokens[tree.heads.index(0)]).lower():
                 raise InputError(f"the sentence to expand has the root {root!r}, not {request.root!r}")
@@ -83,7 +84,7 @@ class Planner:
 
     def _shape(self, request: Request) -> Plan:
         """New words on a given tree. Keywords take nodes with a tag that they had in the corpus."""
-        tree = request.tree("like")
+        tree = self._tree(request, "like")
         plan = Plan(*request.exact_length(len(tree.heads)))
         self._anchor(plan, tree, [Given() for _ in tree.heads])
         for node, tag, relation, head in zip(
@@ -104,6 +105,9 @@ class Planner:
             word = self._word(FREE, form)
             plan.anchors[place].word, plan.anchors[place].written = word.word, word.written
         return plan
+
+    def _tree(self, request: Request, name: str) -> Sentence:
+        return request.tree(name, lambda text: parse_for(self.config, self._tokenizer(), text, request.spacy))
 
     def _homes(self, keyword: str, nodes: list[Given]) -> list[int]:
         """The places whose tag the keyword has had, at random but with its usual tags first."""
