@@ -14,8 +14,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 from modeling_wordgraph import WordGraphConfig, WordGraphModel
-from modeling_wordgraph.models.configuration import Statistics
 from modeling_wordgraph.models.encoding import collate
+from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.trees import projectivize
 from modeling_wordgraph.training import load_recipe
 

@@ -7,10 +7,12 @@ from helpers import RELATIONS, TAGS, WORDS, projective_heads, random_wordgraph, 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modeling_wordgraph.models.wordgraph.context import gold_gaps
+from modeling_wordgraph.models.wordgraph.context import gold_contexts, sibling_edges
 from modeling_wordgraph.models.wordgraph.graph import lay_out
-from modeling_wordgraph.models.wordgraph.valency import promises_of
-from modeling_wordgraph.syntax.trees import breadth_first, check_tree, growth_order, growth_steps, projectivize
+from modeling_wordgraph.models.wordgraph.valency import valencies_of
+from modeling_wordgraph.nn.lengths import length_log_probabilities
+from modeling_wordgraph.syntax.growth import growth_steps
+from modeling_wordgraph.syntax.trees import breadth_first, check_tree, projectivize
 
 MODEL = random_wordgraph()
 
@@ -30,7 +32,7 @@ def test_the_decoder_and_the_parallel_pass_give_the_same_log_probabilities(seed,
 @given(tree_batches(), st.data())
 def test_no_prediction_sees_a_later_node(batch, data):
     heads = batch["heads"][0, batch["input_ids"][0] > 0].tolist()
-    order = [position - 1 for position in growth_order(heads, depth_first=True)]
+    order = [place for place, _ in growth_steps(heads, depth_first=True)]
     cut = data.draw(st.integers(0, len(order) - 1))
     changed = {name: tensor.clone() for name, tensor in batch.items()}
     for name, low, high in (("input_ids", 2, WORDS), ("tags", 0, TAGS), ("relations", 0, RELATIONS)):
@@ -41,7 +43,7 @@ def test_no_prediction_sees_a_later_node(batch, data):
     assert torch.allclose(before[1:], after[1:], atol=1e-6)
 
 
-def test_the_probabilities_of_all_trees_of_a_length_sum_to_that_lengths():
+def test_the_probabilities_of_all_trees_of_a_length_sum_to_one():
     """This would exceed 1 if any step could see its own answer, or the shape of what follows."""
     from modeling_wordgraph import WordGraphConfig, WordGraphModel
 
@@ -59,7 +61,33 @@ def test_the_probabilities_of_all_trees_of_a_length_sum_to_that_lengths():
     output = model(words, words * 0, heads, words * 0)
     assert len(trees) == 30 * 16
     assert math.isclose(output.word_log_probabilities.sum(1).exp().sum().item(), 1, abs_tol=1e-4)
-    assert math.isclose(output.log_probability.exp().sum().item(), 1, abs_tol=2e-3)
+
+
+@given(st.lists(st.integers(0, 50), min_size=1, max_size=12).filter(any))
+def test_smoothed_lengths_sum_to_one_and_stay_near_the_counts(counts):
+    counts = torch.tensor([0, *counts])
+    probabilities = length_log_probabilities(counts, torch.arange(1, 400)).exp()
+    assert probabilities.sum().item() == pytest.approx(1, abs=1e-4)
+    assert (probabilities[: len(counts) - 1] >= counts[1:] / (counts.sum() + counts.count_nonzero()) - 1e-6).all()
+
+
+@pytest.mark.parametrize("propagation", ["causal", "broadcast"])
+def test_an_unseen_role_is_never_drawn_and_keeps_a_small_finite_score(propagation):
+    model = random_wordgraph(propagation=propagation)
+    torch.manual_seed(0)
+    before = model.generate(num_return_sequences=50, return_dict_in_generate=True)
+    plain = replay(model, before).word_log_probabilities
+    model.network.roles[:, 3] = False
+    rare = before.relations == 3
+    loss = (plain - replay(model, before).word_log_probabilities)[rare]
+    assert len(loss) > 20
+    assert 4 < loss.min() < loss.max() < 7
+
+    after = model.generate(num_return_sequences=50, return_dict_in_generate=True, output_scores=True)
+    assert not (after.relations == 3).any()
+    unforced = after.sequences.count_nonzero(1) < model.config.longest
+    scored = replay(model, after).word_log_probabilities
+    torch.testing.assert_close(after.scores[unforced], scored[unforced], atol=1e-4, rtol=0)
 
 
 @given(tree_batches())
@@ -76,16 +104,17 @@ def test_padding_and_other_rows_change_nothing(batch):
 @given(projective_heads(16))
 def test_a_node_hears_its_family_and_its_neighbours_in_the_partial_sentence(heads):
     words = torch.tensor([[2] * len(heads) + [0, 0]])
-    graph, places = lay_out(words, words * 0, torch.tensor([[*heads, 0, 0]]), words * 0, depth_first=True)
-    gaps, siblings, receivers = gold_gaps(graph, places, graph.grid(promises_of(graph)), words[:, 0])
-    node = {place: step for step, place in enumerate(places[0].tolist(), 1)} | {-1: 0}
+    graph = lay_out(words, words * 0, torch.tensor([[*heads, 0, 0]]), words * 0, depth_first=True)
+    siblings, receivers = sibling_edges(graph)
+    context = gold_contexts(graph, valencies_of(graph), words[:, 0], (siblings, receivers))
+    node = {place: step for step, place in enumerate(graph.places[0].tolist(), 1)} | {-1: 0}
     for step, (new, shown) in enumerate(growth_steps(heads, depth_first=True)):
         row = [0, 0, 0, *(node[place] for place in shown), 0, 0]
         at, head = row.index(node[new]), heads[new]
         elders = [node[place] for place in shown if heads[place] == head and place != new]
         grandparent = node[heads[head - 1] - 1] if head else 0
         nearest = [node[head - 1], max(elders, default=0), row[at - 1], row[at + 1]]
-        assert gaps.senders[step].tolist() == [*nearest, grandparent, row[at - 2], row[at - 3], row[at + 2]]
+        assert context.senders[step].tolist() == [*nearest, grandparent, row[at - 2], row[at - 3], row[at + 2]]
         assert siblings[receivers == step].tolist() == elders
 
 
@@ -103,7 +132,7 @@ def test_every_length_is_met_by_a_whole_projective_tree(seed, shortest, spread, 
         assert shortest <= length <= shortest + spread
         check_tree(heads[:length])
         assert projectivize(heads[:length]) == heads[:length]
-    assert replay(MODEL, output).log_probability.isfinite().all()  # so every promise was kept
+    assert replay(MODEL, output).log_probability.isfinite().all()  # so every open slot was filled
 
 
 @pytest.mark.parametrize("propagation", ["causal", "broadcast"])

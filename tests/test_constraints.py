@@ -1,4 +1,6 @@
 from collections import Counter
+from functools import partial
+from operator import eq
 
 import pytest
 import torch
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 
 from modeling_wordgraph import InputError, Request, load
 from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.models.wordgraph.guide import ANCHORED, KEYWORD
+from modeling_wordgraph.models.wordgraph.specification import ANCHORED, KEYWORD
 from modeling_wordgraph.syntax.trees import check_tree, projectivize
 
 WORDS = st.sampled_from(["cat", "the", "sleeps", "Ivy", ".", "axolotl", "New York", "CAT", "<unk>", "猫"])
@@ -158,18 +160,18 @@ def test_a_label_steers_the_words(write):
     assert share("sad") < 0.1
 
 
-def test_label_strength_and_keyword_cooling_act_only_on_their_own_rows(write):
+def test_label_strength_and_keyword_cooling_act_only_on_their_own_rows(write, monkeypatch):
     def texts(**options):
-        return [each.text for each in write(20, keywords=[[], ["fox"], []], label=[None, None, "sad"], **options)]
+        """A plain row, one with a keyword and one with a label. All draws take one quantile, so rows cannot mix."""
+        batches = []
+        for quantile in torch.linspace(0.05, 0.95, 12):
+            monkeypatch.setattr(torch, "rand_like", partial(torch.full_like, fill_value=quantile))
+            batches.append(write(1, keywords=[[], ["fox"], []], label=[None, None, "sad"], temperature=2, **options))
+        return list(zip(*batches, strict=True))
 
-    plain, cooled, strong = (
-        texts(keyword_cooling=0),
-        texts(keyword_cooling=0.5),
-        texts(keyword_cooling=0, label_strength=30),
-    )
-    assert plain[20:40] != cooled[20:40]
-    assert plain[40:] != strong[40:]
-    assert write(20, keyword_cooling=0.5, label_strength=30) == write(20, keyword_cooling=0)
+    plain = texts(keyword_cooling=0)
+    assert list(map(eq, plain, texts(keyword_cooling=0.5))) == [True, False, True]
+    assert list(map(eq, plain, texts(keyword_cooling=0, label_strength=30))) == [True, True, False]
 
 
 def test_lists_give_each_row_its_own_constraints(write):

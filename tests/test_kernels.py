@@ -2,29 +2,42 @@
 
 import pytest
 import torch
-from helpers import TAGS, WORDS, random_wordgraph
+from helpers import TAGS, WORDS, python, random_wordgraph
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
+from modeling_wordgraph.nn import linear as kernels
 from modeling_wordgraph.nn import scatter
 from modeling_wordgraph.nn.layers import Dropout
-from modeling_wordgraph.nn.lexicon import WordSampler
-from modeling_wordgraph.nn.linear import linear
 from modeling_wordgraph.nn.sampling import Sampler, pick
 
 
-@pytest.mark.parametrize("shape", [(333, 200), (7, 48, 200), (2, 200)])
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this PyTorch has no oneDNN")
+@pytest.mark.parametrize("shape", [(333, 200), (7, 48, 200)])
+@pytest.mark.parametrize("outputs", [90, 450], ids=["narrow", "wide"])
 @pytest.mark.parametrize("has_bias", [True, False])
-def test_linear_equals_pytorchs(shape, has_bias):
+def test_linear_on_onednn_equals_pytorchs(monkeypatch, shape, outputs, has_bias):
+    products, product = [], kernels._product
+    monkeypatch.setattr(kernels, "HAS_ONEDNN", True)  # it runs on any processor, though it only pays with AVX-512
+    monkeypatch.setattr(kernels, "_product", lambda *factors: products.append(factors[0].shape) or product(*factors))
     torch.manual_seed(0)
-    inputs = [torch.randn(size, requires_grad=True) for size in [shape, (90, 200), (90,)][: 2 + has_bias]]
-    own, plain = linear(*inputs), torch.nn.functional.linear(*inputs)
+    inputs = [torch.randn(size, requires_grad=True) for size in [shape, (outputs, 200), (outputs,)][: 2 + has_bias]]
+    own, plain = kernels.linear(*inputs), torch.nn.functional.linear(*inputs)
     torch.testing.assert_close(own, plain, atol=1e-3, rtol=1e-4)
     gradient = torch.randn_like(plain)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(output, inputs, gradient) for output in (own, plain)), atol=1e-3, rtol=1e-4
-    )
+    gradients = (torch.autograd.grad(output, inputs, gradient) for output in (own, plain))
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+    with torch.no_grad():
+        torch.testing.assert_close(kernels.linear(*inputs), plain, atol=1e-3, rtol=1e-4)
+    assert len(products) == 4
+    assert products[1][0] == min(outputs, 200)  # the weight's gradient starts with the narrower factor
+
+
+def test_a_torch_scatter_that_fails_to_load_is_done_without(tmp_path):
+    (tmp_path / "torch_scatter.py").write_text("raise OSError('undefined symbol')")
+    code = "from modeling_wordgraph import load; print(len(load()[0].generate(num_return_sequences=3)))"
+    assert python("-c", code, cwd=tmp_path) == "3\n"
 
 
 @pytest.mark.parametrize("propagation", ["causal", "broadcast"])
@@ -51,17 +64,19 @@ def test_the_factored_softmax_equals_a_masked_one(seed):
     queries, words, tags = torch.randn(30, 8) * 9, torch.randint(1, WORDS, (30,)), torch.randint(TAGS, (30,))
     dense = pick(lexicon.dense_logits(queries, tags, lexicon.table(lexicon.entries)), lexicon.find(words, tags))
     torch.testing.assert_close(lexicon.log_probability(queries, words, tags), dense)
-    greedy = WordSampler(lexicon, Sampler(0))
+    greedy = lexicon.sampler(Sampler(temperature=0))
     assert greedy(queries, tags).equal(greedy.draw_densely(queries, tags))
 
 
-@pytest.mark.parametrize("sampler", [Sampler(0.4), Sampler(2.5), Sampler(0.7, top_p=0.8)])
+@pytest.mark.parametrize(
+    "sampler", [Sampler(temperature=0.4), Sampler(temperature=2.5), Sampler(temperature=0.7, top_p=0.8)]
+)
 def test_words_are_drawn_by_tag_as_often_as_from_the_masked_softmax(sampler):
     lexicon = random_wordgraph().network.lexicon
     torch.manual_seed(0)
     lexicon.bias.data.normal_()
     queries, tags = (torch.randn(1, 8) * 9).expand(20_000, -1), torch.arange(20_000) % TAGS
-    draw = WordSampler(lexicon, sampler)
+    draw = lexicon.sampler(sampler)
     shares = [way(queries, tags).bincount(minlength=WORDS) / len(tags) for way in (draw, draw.draw_densely)]
     torch.testing.assert_close(*shares, atol=0.015, rtol=0)
 
@@ -70,7 +85,9 @@ def test_a_tiny_temperature_takes_the_likeliest_word_in_half_precision():
     lexicon = random_wordgraph().network.lexicon.half()
     torch.manual_seed(0)
     queries, tags = (torch.randn(30, 8) * 9).half(), torch.arange(30) % TAGS
-    assert WordSampler(lexicon, Sampler(1e-6))(queries, tags).equal(WordSampler(lexicon, Sampler(0))(queries, tags))
+    assert lexicon.sampler(Sampler(temperature=1e-6))(queries, tags).equal(
+        lexicon.sampler(Sampler(temperature=0))(queries, tags)
+    )
 
 
 @given(st.integers(0, 1000), st.floats(0.3, 2), st.integers(2, 30), st.floats(0.1, 1), st.floats(0, 0.5))
@@ -84,7 +101,7 @@ def test_filters_keep_what_those_of_transformers_keep(seed, temperature, top_k, 
         MinPLogitsWarper(min_p),
     ):
         expected = warper(None, expected)
-    weights = Sampler(temperature, top_k, top_p, min_p).weights(logits)
+    weights = Sampler(temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p).weights(logits)
     torch.testing.assert_close(weights / weights.sum(-1, keepdim=True), expected.softmax(-1))
 
 

@@ -4,10 +4,16 @@ import json
 import shutil
 
 import pytest
+import torch
 from helpers import MODEL_RECIPES, ROOT
+from safetensors.torch import load_file
+from transformers import AutoModel, AutoTokenizer
 
 from modeling_wordgraph import InputError, load
 from modeling_wordgraph.corpus.files import read_conllu
+from modeling_wordgraph.models.formats import FORMAT_VERSION
+from modeling_wordgraph.models.grammargan import generator
+from modeling_wordgraph.models.wordgraph import broadcast, causal
 from modeling_wordgraph.training import building, load_recipe, recipe, train
 from modeling_wordgraph.training.checkpoint import Checkpoint
 from modeling_wordgraph.training.export import export
@@ -22,12 +28,37 @@ def scores(folder):
     return [row["log_probability"] for row in model.score(list(read_conllu(STORED / "treebank.conllu")), tokenizer)]
 
 
+@pytest.fixture
+def format_1_scoring(monkeypatch):
+    """Scores as they were when the files were stored: unseen roles cost nothing extra, and lengths are not smoothed."""
+
+    def length_scores(counts, lengths):
+        distances = (torch.arange(len(counts) + 50)[:, None] - torch.arange(len(counts))).abs()
+        return (counts.log() - 8 * distances).logsumexp(1)[1:].log_softmax(0)[lengths - 1]
+
+    for module in (causal, broadcast):
+        monkeypatch.setattr(module, "UNSEEN_ROLE", 0.0)
+    for module in (causal, generator):
+        monkeypatch.setattr(module, "length_log_probabilities", length_scores)
+
+
 @pytest.mark.parametrize("name", MODEL_RECIPES)
-def test_a_stored_model_gives_the_same_log_probabilities(name):
+def test_a_stored_model_gives_the_same_log_probabilities(name, format_1_scoring):
     assert scores(STORED / name) == pytest.approx(EXPECTED[name], abs=1e-3)
 
 
-def test_a_stored_checkpoint_exports(tmp_path):
+@pytest.mark.parametrize("name", MODEL_RECIPES)
+def test_a_stored_model_gives_todays_scores_through_every_loader(name, tmp_path):
+    expected = json.loads((STORED.parent / "format-1-scores.json").read_text())[name]
+    assert scores(STORED / name) == pytest.approx(expected, abs=1e-3)
+    AutoModel.from_pretrained(STORED / name).save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(STORED / name).save_pretrained(tmp_path)
+    assert json.loads((tmp_path / "config.json").read_text())["format_version"] == FORMAT_VERSION
+    assert load_file(tmp_path / "model.safetensors").keys() == load(STORED / name)[0].state_dict().keys()
+    assert scores(tmp_path) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_stored_checkpoint_exports(tmp_path, format_1_scoring):
     export(Checkpoint.load(STORED), tmp_path)
     assert scores(tmp_path) == pytest.approx(EXPECTED["checkpoint"], abs=1e-3)
 
@@ -54,7 +85,7 @@ def later_release(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", UNBROKEN)
-def test_a_stored_run_resumes_and_ends_as_an_unbroken_one_did(tmp_path, later_release, name):
+def test_a_stored_run_resumes_and_ends_as_an_unbroken_one_did(tmp_path, later_release, format_1_scoring, name):
     run = Checkpoint.load(RUNS / name).run
     assert [run.stage, run.step] == UNBROKEN[name]["stop"]
     results = resumed(tmp_path / "run", name)

@@ -4,17 +4,17 @@ from helpers import any_heads, projective_heads
 from hypothesis import given
 
 from modeling_wordgraph import InputError
-from modeling_wordgraph.models.wordgraph.graph import final_neighbours, lay_out
-from modeling_wordgraph.syntax.trees import (
-    Action,
-    Event,
-    check_tree,
-    events_to_tree,
-    growth_order,
-    growth_steps,
-    projectivize,
-    tree_to_events,
-)
+from modeling_wordgraph.models.wordgraph.graph import lay_out
+from modeling_wordgraph.syntax.growth import growth_steps
+from modeling_wordgraph.syntax.trees import breadth_first, check_tree, dependents, projectivize
+
+
+def preorder(heads, head=0):
+    return [position for child in dependents(heads)[head] for position in (child, *preorder(heads, child))]
+
+
+def growth_order(heads, depth_first):
+    return [place + 1 for place, _ in growth_steps(heads, depth_first)]
 
 
 def ancestors(heads, position):
@@ -36,16 +36,6 @@ def is_projective(heads):
 
 def test_table_1_of_the_paper():
     words, heads = ["My", "dog", "also", "likes", "eating", "sausage"], [2, 4, 4, 0, 4, 5]
-    events = tree_to_events(words, heads)
-    insertions = [place for place, event in enumerate(events) if event.word]
-    assert [events[place] for place in insertions] == [
-        Event(Action.ROOT, "likes"),
-        Event(Action.LC, "dog"),
-        Event(Action.LC, "also"),
-        Event(Action.RC, "eating"),
-        Event(Action.LC, "My"),
-        Event(Action.RC, "sausage"),
-    ]
     flattened = [
         "likes",
         "dog likes",
@@ -54,18 +44,9 @@ def test_table_1_of_the_paper():
         "My dog also likes eating",
         "My dog also likes eating sausage",
     ]
-    assert [" ".join(events_to_tree(events[: place + 1])[0]) for place in insertions] == flattened
     assert [
         " ".join(words[place] for place in shown) for _, shown in growth_steps(heads, depth_first=False)
     ] == flattened
-
-
-@given(projective_heads(20))
-def test_tree_to_events_to_tree_is_the_identity(heads):
-    words = [f"w{position}" for position in range(len(heads))]
-    events = tree_to_events(words, heads)
-    assert events_to_tree(events) == (words, heads)
-    assert len(events) == 2 * len(heads)
 
 
 @given(any_heads(16))
@@ -88,11 +69,11 @@ def test_depth_first_growth_finishes_each_phrase_before_the_next():
 def test_the_layout_follows_the_order_of_growth(depth_first, heads):
     tensor = torch.tensor([[*heads, 0, 0]])
     words = torch.tensor([[2] * len(heads) + [0, 0]])
-    graph, places = lay_out(words, words * 0, tensor, words * 0, depth_first)
-    order = [position - 1 for position in growth_order(heads, depth_first)]
-    assert places[0, : len(heads)].tolist() == order
+    graph = lay_out(words, words * 0, tensor, words * 0, depth_first)
+    order = [position - 1 for position in (preorder if depth_first else breadth_first)(heads)]
+    assert graph.places[0, : len(heads)].tolist() == order
     node = {place: step for step, place in enumerate(order, 1)}
-    before, after = final_neighbours(graph, places)
+    before, after = graph.neighbours()
     for place in range(len(heads) - 1):
         assert (after[node[place]], before[node[place + 1]]) == (node[place + 1], node[place])
 
@@ -100,7 +81,7 @@ def test_the_layout_follows_the_order_of_growth(depth_first, heads):
 def test_a_deep_tree_needs_no_recursion():
     heads = list(range(1000))
     assert projectivize(heads) == heads
-    assert events_to_tree(tree_to_events(["w"] * 1000, heads))[1] == heads
+    assert growth_order(heads, depth_first=True) == list(range(1, 1001))
 
 
 @pytest.mark.parametrize(

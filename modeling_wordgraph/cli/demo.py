@@ -11,7 +11,7 @@ from modeling_wordgraph.cli.running import Model
 from modeling_wordgraph.display.page import steps_html, tree_svg
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import DEFAULT_MODEL, load
-from modeling_wordgraph.syntax.trees import growth_steps
+from modeling_wordgraph.syntax.growth import growth_steps
 
 SECONDS_A_WORD, MAX_SECONDS = 0.25, 8
 FRAME = '<p class="sentence {state}" dir="auto">{words}</p><div class="tree">{tree}</div>'

@@ -8,8 +8,8 @@ from modeling_wordgraph.display.page import page
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.syntax.conllu import format_conllu
+from modeling_wordgraph.syntax.growth import growth_steps
 from modeling_wordgraph.syntax.sentence import Sentence
-from modeling_wordgraph.syntax.trees import growth_steps
 
 FORMATS = ("text", "tokens", "conllu", "jsonl", "steps", "html")
 

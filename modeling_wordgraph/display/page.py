@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from html import escape
 
+from modeling_wordgraph.syntax.growth import growth_steps
 from modeling_wordgraph.syntax.sentence import Sentence
-from modeling_wordgraph.syntax.trees import growth_steps
 
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; margin: 2rem; color: #1f2328; background: #fff }

@@ -36,13 +36,15 @@ class Novelty:
         self.found += 1
         return True
 
-    def fill(self, plans: Sequence[Any], draw: Callable[[list], GeneratedSentences]) -> Iterator[GeneratedSentences]:
-        """Yields one new sentence a plan. When they run out, it yields those it has and then raises."""
-        pending, fruitless = set(range(len(plans))), 0
+    def fill(
+        self, specifications: Sequence[Any], draw: Callable[[list], GeneratedSentences]
+    ) -> Iterator[GeneratedSentences]:
+        """Yields one new sentence a specification. When they run out, it yields those it has and then raises."""
+        pending, fruitless = set(range(len(specifications))), 0
         parts, filled = [], []
         while pending and fruitless < PATIENCE:
             slots = sorted(pending) * (-(-MIN_DRAWS // len(pending)) if fruitless else 1)
-            drawn, kept = draw([plans[slot] for slot in slots]), []
+            drawn, kept = draw([specifications[slot] for slot in slots]), []
             for row, (slot, ids) in enumerate(zip(slots, drawn.sequences.tolist(), strict=True)):
                 if slot in pending and self.admit([word for word in ids if word]):
                     pending.remove(slot)

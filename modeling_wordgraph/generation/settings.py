@@ -25,8 +25,8 @@ DEFAULTS: dict[str, Any] = {
     "final_round": None,
 }
 ALIASES = {"min_new_tokens": "min_length", "max_new_tokens": "max_length"}  # there is no prompt
-IGNORED = {"_from_model_config", "transformers_version", "use_cache", "pad_token_id", "bos_token_id", "eos_token_id"}
-# Values at which an option of transformers does nothing.
+IGNORED = {"_from_model_config", "transformers_version", "use_cache"}
+# Values at which an option of transformers does nothing. For the others that is 0, as it is for `pad_token_id`.
 NEUTRAL = {"num_beams": 1, "num_beam_groups": 1, "repetition_penalty": 1, "length_penalty": 1, "typical_p": 1}
 RANGES = {
     "temperature": (0, math.inf),
@@ -39,7 +39,7 @@ RANGES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     sampler: Sampler
     keyword_cooling: float
@@ -61,7 +61,11 @@ def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings
                 continue
             if name in DEFAULTS or name in ALIASES:
                 values[ALIASES.get(name, name)] = value
-            elif not hasattr(GenerationConfig(), name) or value != NEUTRAL.get(name, 0):
+            elif (
+                name in ("bos_token_id", "eos_token_id")
+                or not hasattr(GenerationConfig(), name)
+                or value != NEUTRAL.get(name, 0)
+            ):
                 raise InputError(f"generate() does not support `{name}`")
     for name, (low, high) in RANGES.items():
         whole = isinstance(DEFAULTS[name], int)
@@ -71,13 +75,13 @@ def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings
 
     temperature = min(values["temperature"], 1e6) if values["do_sample"] else 0.0
     return Settings(
-        Sampler(temperature, values["top_k"], values["top_p"], values["min_p"]),
-        values["keyword_cooling"],
-        values["label_strength"],
-        values["num_return_sequences"],
-        values["min_length"],
-        values["max_length"],
-        values["return_dict_in_generate"],
-        values["output_scores"],
-        values["final_round"],
+        sampler=Sampler(temperature=temperature, top_k=values["top_k"], top_p=values["top_p"], min_p=values["min_p"]),
+        keyword_cooling=values["keyword_cooling"],
+        label_strength=values["label_strength"],
+        count=values["num_return_sequences"],
+        min_length=values["min_length"],
+        max_length=values["max_length"],
+        return_dict=values["return_dict_in_generate"],
+        output_scores=values["output_scores"],
+        final_round=values["final_round"],
     )

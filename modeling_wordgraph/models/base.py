@@ -1,6 +1,6 @@
 """The interface that all the models share: `generate`, `score` and the Hub."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
@@ -16,16 +16,17 @@ from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request, sprea
 from modeling_wordgraph.generation.settings import Settings, read_settings
 from modeling_wordgraph.hub.pushing import PushMixin
 from modeling_wordgraph.hub.remote_code import save_code
-from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
+from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.formats import RENAMED, renamed
 from modeling_wordgraph.models.parsers import choose_pipeline, parse_for
 from modeling_wordgraph.models.scoring import score_rows
+from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 
 
 class SentenceModel(PushMixin, PreTrainedModel, GenerationMixin):
-    """A generator of whole sentences. A subclass provides `forward`, `plan` and `decode`."""
+    """A generator of whole sentences. A subclass provides `forward`, `specifier` and `decode`."""
 
     config: SentenceConfig
     accepts_loss_kwargs = False  # tells `Trainer` that the loss is a mean over the batch
@@ -47,19 +48,19 @@ class SentenceModel(PushMixin, PreTrainedModel, GenerationMixin):
         return model.eval()
 
     @property
-    def constraints(self) -> set[str]:
+    def constraints(self) -> frozenset[str]:
         """Those of `Request` that the model honours, apart from length."""
-        return set()
+        return frozenset()
 
     def set_statistics(self, statistics: Statistics) -> None:
         """Takes what the model counts rather than learns from its training corpus."""
 
-    def plan(self, request: Request, tokenizer: WordGraphTokenizer | None) -> Any:
-        """Checks a request, and puts it in the form that `decode` reads."""
+    def specifier(self, tokenizer: WordGraphTokenizer | None) -> Callable[[Request], Any]:
+        """A function that checks a request, and returns its specification: the form that `decode` reads."""
         raise NotImplementedError
 
-    def decode(self, plans: list, settings: Settings) -> GeneratedSentences:
-        """Writes one sentence for each plan, all in one batch."""
+    def decode(self, specifications: list, settings: Settings) -> GeneratedSentences:
+        """Writes one sentence for each specification, all in one batch."""
         raise NotImplementedError
 
     def generate(self, inputs: Any = None, generation_config: GenerationConfig | None = None, **options: Any) -> Any:
@@ -109,25 +110,29 @@ class SentenceModel(PushMixin, PreTrainedModel, GenerationMixin):
             ]
         if not requests or batch_size < 1:
             raise InputError("there is nothing to generate: no requests, or a batch_size below 1")
-        plans = []
+        if tokenizer is not None:
+            self.check_tokenizer(tokenizer)
+        specify, specifications = self.specifier(tokenizer), []
         for number, request in enumerate(requests, 1):
             with located(request.place or (f"request {number}" if len(requests) > 1 else None)):
                 if unsupported := request.constraints - self.constraints:
                     raise InputError(
                         f"this {self.config.model_type} model does not support {', '.join(sorted(unsupported))}"
                     )
-                plans.append(self.plan(request, tokenizer))
+                specifications.append(specify(request))
         novelty = Novelty(tokenizer, unique, exclude or ()) if unique or exclude is not None else None
-        return self._batches((plan for plan in plans for _ in range(settings.count)), settings, batch_size, novelty)
+        return self._batches(
+            (each for each in specifications for _ in range(settings.count)), settings, batch_size, novelty
+        )
 
     def _batches(
-        self, plans: Iterator, settings: Settings, size: int, novelty: Novelty | None
+        self, specifications: Iterator, settings: Settings, size: int, novelty: Novelty | None
     ) -> Iterator[GeneratedSentences]:
         def draw(batch: list) -> GeneratedSentences:
             # Joining trims the padding, and copies the tensors so that they can be trained on.
             return GeneratedSentences.join([self._without_training(self.decode, batch, settings)])
 
-        while batch := list(islice(plans, size)):
+        while batch := list(islice(specifications, size)):
             yield from novelty.fill(batch, draw) if novelty else [draw(batch)]
 
     def _without_training(self, function: Any, *args: Any, **kwargs: Any) -> Any:

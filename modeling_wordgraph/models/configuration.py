@@ -1,27 +1,14 @@
 """What every model's configuration holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar
 
-from torch import Tensor
 from transformers import PreTrainedConfig
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.hub.pushing import PushMixin
 from modeling_wordgraph.models.formats import FORMAT_VERSION
-
-
-@dataclass(kw_only=True)
-class Statistics:
-    """What a new model takes from its training corpus by counting."""
-
-    entries: Tensor  # tag * vocabulary size + word, ascending; each tag has the unknown word too
-    entry_counts: Tensor
-    length_counts: Tensor  # sentences of each length, from 0 to the longest
-    roles: Tensor  # [side, relation, tag]: whether the three occur together
-    word_classes: Tensor  # [words, 2], from `text.word_classes`
-    openings: Tensor  # [patterns, words]: the entries that sentences start with, or 0 past their end
-    opening_counts: Tensor
+from modeling_wordgraph.nn.statistics import Statistics
 
 
 class SentenceConfig(PushMixin, PreTrainedConfig):

@@ -1,27 +1,29 @@
-"""The distribution of sentence lengths, from which the causal WordGraph draws before it grows."""
+"""The distribution of sentence lengths, from which a model draws one before it writes."""
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from modeling_wordgraph.nn.sampling import Sampler
 
-FALL = 8.0  # nats for each word between a length and one that the corpus has
+FAR = 100.0  # nats for each word between a length and one that the corpus has
 
 
-def length_log_probabilities(counts: Tensor, longest: int) -> Tensor:
-    """[longest + 1]. Every length is possible, but unseen ones barely: a range without any takes its nearest end."""
-    seen = torch.arange(len(counts), device=counts.device)
-    lengths = torch.arange(max(longest + 1, len(counts) + 3), device=counts.device)
-    weights = (counts.float().log() - FALL * (lengths[:, None] - seen).abs()).logsumexp(1)
-    return weights.masked_fill(lengths == 0, -torch.inf).log_softmax(0)[: longest + 1]
+def length_log_probabilities(counts: Tensor, lengths: Tensor) -> Tensor:
+    """Witten-Bell smoothing: each distinct length adds one sentence, from a geometric law with the corpus's mean."""
+    total, distinct = counts.sum(), counts.count_nonzero()
+    stop = (total + 1) / ((counts * torch.arange(len(counts), device=counts.device)).sum() + 2)
+    backoff = distinct.log() + stop.log() + (lengths - 1) * (-stop).log1p()
+    seen = functional.pad(counts, (0, 1))[lengths.clamp_max(len(counts))]
+    return torch.logaddexp(seen.log(), backoff) - (total + distinct).log()
 
 
 def draw_lengths(counts: Tensor, shortest: Tensor, longest: Tensor, greedy: bool) -> Tensor:
-    """One length a row, within its bounds. Temperature and filters leave it alone."""
-    weights = length_log_probabilities(counts, max(len(counts) - 1, int(shortest.max())))
-    lengths = torch.arange(len(weights), device=counts.device)
+    """One of the corpus's lengths for each row, within its bounds, or else the nearest. Temperature leaves it alone."""
+    lengths = torch.arange(max(len(counts), int(shortest.max()) + 1), device=counts.device)
+    logits = (counts.log() - FAR * (lengths[:, None] - lengths[: len(counts)]).abs()).logsumexp(1)
     outside = (lengths < shortest[:, None]) | (lengths > longest[:, None])
-    return Sampler(0.0 if greedy else 1.0)(weights.masked_fill(outside, -torch.inf))
+    return Sampler(temperature=0.0 if greedy else 1.0)(logits.masked_fill(outside, -torch.inf))
 
 
 def live_rows(lengths: Tensor) -> list[int]:

@@ -1,4 +1,4 @@
-"""A softmax over words, factored by tag."""
+"""A softmax over words, factored by tag: the word head of the causal WordGraph and of GrammarGAN."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from modeling_wordgraph.nn.layers import Table
 from modeling_wordgraph.nn.linear import linear
 from modeling_wordgraph.nn.sampling import Sampler, pick
+from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.tokenizer import UNKNOWN
 
 EMBEDDING_STD = 0.05
@@ -38,11 +39,13 @@ class Lexicon(nn.Module):
         self.register_buffer("counts", torch.zeros(sum(tag_sizes), dtype=torch.long))
 
     @torch.no_grad()
-    def set_statistics(self, entries: Tensor, counts: Tensor) -> None:
-        """Takes a corpus's entries, and starts as its unigram distribution."""
-        self.entries.copy_(entries)
-        self.counts.copy_(counts)
-        self.bias.copy_(counts.log1p())
+    def set_statistics(self, statistics: Statistics) -> None:
+        self.entries.copy_(statistics.entries)
+        self.counts.copy_(statistics.entry_counts)
+        self.bias.copy_(statistics.entry_counts.log1p())
+
+    def sampler(self, sampler: Sampler) -> "LexiconSampler":
+        return LexiconSampler(self, sampler)
 
     def find(self, words: Tensor, tags: Tensor) -> Tensor:
         """The entry of each word under its tag, or else that tag's entry for the unknown word."""
@@ -79,7 +82,7 @@ class Lexicon(nn.Module):
         return torch.searchsorted(self.entries, tags * self.vocab_size)
 
 
-class WordSampler:
+class LexiconSampler:
     """Draws words for one batch. A tag's output vectors are looked up once, when it first comes up.
 
     The temperature divides the queries and the biases, which are far fewer than the logits.
@@ -93,20 +96,19 @@ class WordSampler:
         self.known: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
 
     def __call__(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
-        """A word for each row. `sharpness` [rows, 1] multiplies each row's logits."""
         if queries.is_cuda:
             return self.draw_densely(queries, tags, sharpness)
         order, groups = _by_tag(tags, queries * self.scale, *(() if sharpness is None else (sharpness,)))
         drawn = []
         for tag, group, *sharper in groups:
             words, weight, bias = self._known(tag, len(tags))
-            drawn.append(words.take(self.rest(linear(group, weight, bias), *sharper)))
-        return torch.empty_like(tags).put_(order, torch.cat(drawn))
+            drawn.append(words.index_select(0, self.rest(linear(group, weight, bias), *sharper)))
+        return torch.empty_like(tags).index_copy_(0, order, torch.cat(drawn))
 
     def draw_densely(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
         words, table = self._everything
         logits = self.lexicon.dense_logits(queries, tags, table).masked_fill(words == UNKNOWN, -torch.inf)
-        return words.take(self.sampler(logits, sharpness))
+        return words[self.sampler(logits, sharpness)]
 
     @cached_property
     def _everything(self) -> tuple[Tensor, Tensor]:

@@ -1,26 +1,8 @@
 """Tree arithmetic on plain lists of heads, numbered as in CoNLL-U: from 1, with 0 above the root."""
 
-from bisect import insort
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from enum import Enum
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from modeling_wordgraph.errors import InputError
-
-
-class Action(Enum):
-    ROOT = "root"
-    LC = "left child"
-    RC = "right child"
-    STOP = "stop"
-
-
-class Event(NamedTuple):
-    """One move of the paper's Algorithm 1. Every action but STOP inserts a word."""
-
-    action: Action
-    word: str | None = None
 
 
 def dependents(heads: Sequence[int]) -> list[list[int]]:
@@ -38,17 +20,6 @@ def breadth_first(heads: Sequence[int]) -> list[int]:
     for position in order:
         order += children[position]
     return order
-
-
-def growth_order(heads: Sequence[int], depth_first: bool) -> list[int]:
-    """The positions of a tree, in the order in which a model inserts them."""
-    if not depth_first:
-        return breadth_first(heads)
-    children, order, waiting = dependents(heads), [], [0]
-    while waiting:
-        order.append(waiting.pop())
-        waiting += reversed(children[order[-1]])
-    return order[1:]
 
 
 def check_tree(heads: Sequence[int]) -> None:
@@ -94,46 +65,3 @@ def _is_projective(heads: Sequence[int]) -> bool:
             return False
         ends.append(-end)
     return True
-
-
-def growth_steps(heads: Sequence[int], depth_first: bool) -> Iterator[tuple[int, list[int]]]:
-    """After each insertion: the new word's place, and those of all the words so far, counted from 0."""
-    shown: list[int] = []
-    for position in growth_order(heads, depth_first):
-        insort(shown, position - 1)
-        yield position - 1, shown.copy()
-
-
-def tree_to_events(words: Sequence[str], heads: Sequence[int]) -> list[Event]:
-    """The moves that grow a projective tree: each node in turn adds its children, then stops."""
-    children = dependents(heads)
-    events = [Event(Action.ROOT, words[children[0][0] - 1])]
-    for head in breadth_first(heads):
-        events += [Event(Action.LC if child < head else Action.RC, words[child - 1]) for child in children[head]]
-        events.append(Event(Action.STOP))
-    return events
-
-
-def events_to_tree(events: Iterable[Event]) -> tuple[list[str], list[int]]:
-    """Replays moves into words and heads. Any prefix of a tree's moves gives its partial sentence."""
-    words: list[str] = []
-    parents: list[int] = []
-    reading: list[int] = []
-    queue: deque[int] = deque()
-    for action, word in events:
-        if word is None:
-            queue.popleft()
-            continue
-        node, parent = len(words), queue[0] if queue else -1
-        if action is Action.ROOT:
-            place = 0
-        elif action is Action.LC:
-            place = reading.index(parent)
-        else:  # after the head, or after the right child that it has just added
-            place = max(reading.index(parent), reading.index(node - 1) if parents[-1] == parent else 0) + 1
-        reading.insert(place, node)
-        words.append(word)
-        parents.append(parent)
-        queue.append(node)
-    position = {-1: 0} | {node: index for index, node in enumerate(reading, 1)}
-    return [words[node] for node in reading], [position[parents[node]] for node in reading]

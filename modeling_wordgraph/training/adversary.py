@@ -20,7 +20,7 @@ def discriminator_terms(discriminator: Discriminator, real: Tensor, fake: Tensor
 
 def samples_of(model: LeftToRightModel, rows: int, temperature: float) -> Tensor:
     return model.complete(
-        torch.zeros(rows, model.config.longest, dtype=torch.long, device=model.device), Sampler(temperature)
+        torch.zeros(rows, model.config.longest, dtype=torch.long, device=model.device), Sampler(temperature=temperature)
     )
 
 
@@ -35,7 +35,7 @@ def rollout_values(
     real = words != PAD
     rows, places = real.nonzero().repeat(rollouts, 1).T
     prefixes = words[rows] * (torch.arange(words.shape[1], device=words.device) <= places[:, None])
-    finished = model.complete(prefixes, Sampler(temperature))
+    finished = model.complete(prefixes, Sampler(temperature=temperature))
     verdicts = torch.cat([discriminator(part) for part in finished.split(256)]).float().sigmoid()
     values = discriminator(words).float().sigmoid()[:, None].repeat(1, words.shape[1] + 1)
     values[:, :-1][real] = verdicts.view(rollouts, -1).mean(0)

@@ -19,9 +19,10 @@ from torch import Tensor
 from modeling_wordgraph.corpus.cache import cache_folder
 from modeling_wordgraph.corpus.files import replacing
 from modeling_wordgraph.corpus.treebank import sentences_in
-from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
+from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.encoding import UNSEEN, WORD_COLUMNS, by_length, encode, pad
 from modeling_wordgraph.models.wordgraph.graph import sides_of
+from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.identity import fingerprints
 from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN, WordGraphTokenizer

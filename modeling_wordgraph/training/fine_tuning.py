@@ -16,8 +16,9 @@ from torch.nn import functional
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import Source
 from modeling_wordgraph.models.base import SentenceModel
-from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
+from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.nn.lexicon import Lexicon
+from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.merging import merge_tokenizers
 from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN, WordGraphTokenizer
 from modeling_wordgraph.text.vocabulary import Vocabulary

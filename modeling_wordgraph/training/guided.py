@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from modeling_wordgraph.generation.request import MAX_KEYWORDS
-from modeling_wordgraph.models.wordgraph.graph import sum_to_root
-from modeling_wordgraph.models.wordgraph.guide import ANCHORED, FREE, KEYWORD
+from modeling_wordgraph.models.wordgraph.specification import ANCHORED, FREE, KEYWORD
+from modeling_wordgraph.syntax.growth import sum_to_root
 from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN
 from modeling_wordgraph.training.batches import Batch
 from modeling_wordgraph.training.objective import Likelihood, Share

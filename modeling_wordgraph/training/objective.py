@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.base import SentenceModel
-from modeling_wordgraph.models.configuration import Statistics
+from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.tokenizer import UNKNOWN
 from modeling_wordgraph.training.batches import Batch, Examples
 from modeling_wordgraph.training.recipe import Section

@@ -44,7 +44,7 @@ class LeakGANModel(LeftToRightModel):
             Linear(features, config.goal_size),
             Linear(hidden, hidden * config.goal_size),
         )
-        self.output = WordSoftmax(hidden, config.vocab_size)
+        self.output = WordSoftmax(hidden, config.vocab_size, has_end=True)
         self.post_init()
 
     def manage(self, previous: Tensor, state: State = ()) -> tuple[Tensor, Tensor, State]:

@@ -1,5 +1,8 @@
 """What the baselines share: they write words from left to right, until they write the end."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -8,9 +11,9 @@ from modeling_wordgraph.generation.outputs import GeneratedSentences, Likelihood
 from modeling_wordgraph.generation.request import Request
 from modeling_wordgraph.generation.settings import Settings
 from modeling_wordgraph.models.base import SentenceModel
-from modeling_wordgraph.models.configuration import Statistics
 from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.nn.softmax import WordSoftmax
+from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.tokenizer import PAD, WordGraphTokenizer
 
 State = tuple[Tensor, ...]  # each with one row a sentence
@@ -30,6 +33,7 @@ def taken(words: Tensor) -> Tensor:
 class LeftToRightModel(SentenceModel):
     """A subclass provides `advance` and `output`. A sentence that reaches `max_length` is cut there."""
 
+    _input_embed_layer = "embedding"
     output: WordSoftmax
 
     def advance(self, previous: Tensor, state: State = ()) -> tuple[Tensor, State]:
@@ -37,27 +41,29 @@ class LeftToRightModel(SentenceModel):
         raise NotImplementedError
 
     def set_statistics(self, statistics: Statistics) -> None:
-        self.output.set_statistics(statistics, has_end=True)
+        self.output.set_statistics(statistics)
 
     def step_scores(self, words: Tensor, temperature: float = 1.0) -> Tensor:
         """[rows, words + 1]: the log-probability of each word and of the end, and 0 after that."""
         hidden, _ = self.advance(functional.pad(words, (1, 0)))
         targets = functional.pad(words, (0, 1))
-        scores = self.output.log_probability(hidden.flatten(0, 1), targets.flatten(), temperature).view_as(targets)
-        return scores * taken(words)
+        scores = self.output.log_probability(hidden.flatten(0, 1), targets.flatten(), temperature=temperature)
+        return scores.view_as(targets) * taken(words)
 
-    def forward(self, input_ids: Tensor, **unused: Tensor) -> LikelihoodOutput:
-        scores = self.step_scores(self.known(input_ids))
-        ends = scores.gather(1, (input_ids != PAD).sum(1, keepdim=True))[:, 0]
-        return self.likelihood(scores[:, :-1] * (input_ids != PAD), ends)
+    def forward(self, input_ids: Tensor, return_loss: bool = True, **unused: Any) -> LikelihoodOutput:
+        words = self.known(input_ids)
+        scores = self.step_scores(words)
+        ends = scores.gather(1, (words != PAD).sum(1, keepdim=True))[:, 0]
+        return self.likelihood(scores[:, :-1] * (words != PAD), ends)
 
-    def plan(self, request: Request, tokenizer: WordGraphTokenizer | None) -> tuple[int, int]:
-        return request.lengths(usual_limit=self.config.longest)
+    def specifier(self, tokenizer: WordGraphTokenizer | None) -> Callable[[Request], tuple[int, int]]:
+        return lambda request: request.lengths(usual_limit=self.config.longest)
 
-    def decode(self, plans: list[tuple[int, int]], settings: Settings) -> GeneratedSentences:
-        shortest, longest = torch.tensor(plans, device=self.device).T
-        words = self.complete(shortest.new_zeros(len(plans), int(longest.max())), settings.sampler, shortest, longest)
-        return GeneratedSentences(words, scores=self(words).word_log_probabilities if settings.output_scores else None)
+    def decode(self, specifications: list[tuple[int, int]], settings: Settings) -> GeneratedSentences:
+        shortest, longest = torch.tensor(specifications, device=self.device).T
+        words = self.complete(shortest.new_zeros(len(longest), int(longest.max())), settings.sampler, shortest, longest)
+        scores = self(words).word_log_probabilities if settings.output_scores else None
+        return GeneratedSentences(sequences=words, scores=scores)
 
     @torch.no_grad()
     def complete(

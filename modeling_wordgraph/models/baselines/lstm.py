@@ -22,7 +22,7 @@ class LstmModel(LeftToRightModel):
         super().__init__(config)
         self.embedding = Table(config.vocab_size, config.embedding_size, std=0.1)
         self.lstm = nn.LSTM(config.embedding_size, config.hidden_size, batch_first=True)
-        self.output = WordSoftmax(config.hidden_size, config.vocab_size)
+        self.output = WordSoftmax(config.hidden_size, config.vocab_size, has_end=True)
         self.post_init()
 
     def advance(self, previous: Tensor, state: State = ()) -> tuple[Tensor, State]:

@@ -2,7 +2,8 @@
 
 from typing import ClassVar
 
-from modeling_wordgraph.models.configuration import SentenceConfig, Statistics
+from modeling_wordgraph.models.configuration import SentenceConfig
+from modeling_wordgraph.nn.statistics import Statistics
 
 
 class GrammarGANConfig(SentenceConfig):

@@ -40,9 +40,7 @@ class TagGenerator(nn.Module):
     def forward(self, symbols: Tensor) -> tuple[Tensor, Tensor]:
         """The log-probability of each tag, and of each row's length."""
         scores = pick(self.logits(symbols).flatten(0, 1), (symbols - 1).clamp_min(0).flatten()).view_as(symbols)
-        return scores * (symbols > 0), length_log_probabilities(self.length_counts, symbols.shape[1])[
-            (symbols > 0).sum(1)
-        ]
+        return scores * (symbols > 0), length_log_probabilities(self.length_counts, (symbols > 0).sum(1))
 
     @torch.no_grad()
     def draw(self, lengths: Tensor, choose: Callable[[Tensor], Tensor]) -> Tensor:

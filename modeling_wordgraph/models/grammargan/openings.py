@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from modeling_wordgraph.models.configuration import Statistics
 from modeling_wordgraph.models.grammargan.configuration import GrammarGANConfig
+from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.tokenizer import PAD
 
 

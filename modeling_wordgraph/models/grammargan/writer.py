@@ -7,7 +7,7 @@ from torch.nn import functional
 from modeling_wordgraph.models.grammargan.configuration import GrammarGANConfig
 from modeling_wordgraph.nn.layers import Dropout, Table
 from modeling_wordgraph.nn.lengths import live_rows
-from modeling_wordgraph.nn.lexicon import EMBEDDING_STD, Lexicon, WordSampler
+from modeling_wordgraph.nn.lexicon import EMBEDDING_STD, Lexicon
 from modeling_wordgraph.nn.linear import Linear
 from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.text.tokenizer import PAD
@@ -48,7 +48,7 @@ class Writer(nn.Module):
     def write(self, symbols: Tensor, openings: Tensor, sampler: Sampler) -> Tensor:
         """Words for each tag sequence, which start with its row of `openings` unless that is PAD."""
         lengths, order = (symbols > 0).sum(1).sort(descending=True, stable=True)
-        symbols, openings, draw = symbols[order], openings[order], WordSampler(self.lexicon, sampler)
+        symbols, openings, draw = symbols[order], openings[order], self.lexicon.sampler(sampler)
         upcoming, words = self._upcoming(symbols), symbols.new_zeros(len(symbols), symbols.shape[1] + 1)
         recent, state = self.lexicon.bias.new_zeros(len(symbols), self.window, self.lstm.input_size), None
         for place, live in enumerate(live_rows(lengths)):

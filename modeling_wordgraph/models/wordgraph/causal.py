@@ -1,20 +1,30 @@
-"""The causal network: a node's state is computed once, from the nodes that were there before it."""
+"""The causal network, WordGraph's default: a node's state is computed once, from the nodes that were there before it.
+
+A new node hears two rounds of messages and then decides what it is. `forward` does that for all the nodes of gold trees
+at once, and `step` for the next node of each growing tree.
+"""
 
 import torch
 from torch import Tensor, nn
 
-from modeling_wordgraph.models.configuration import Statistics
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
-from modeling_wordgraph.models.wordgraph.context import NEAREST, SENDERS, Gaps, gold_gaps
+from modeling_wordgraph.models.wordgraph.constraints import ConstraintState
+from modeling_wordgraph.models.wordgraph.context import NEAREST, SENDERS, NodeContext, gold_contexts, sibling_edges
 from modeling_wordgraph.models.wordgraph.final_round import Revision
-from modeling_wordgraph.models.wordgraph.graph import Graph, final_neighbours
-from modeling_wordgraph.models.wordgraph.guide import FREE, Guide
-from modeling_wordgraph.models.wordgraph.valency import PROMISES, keepable, promises_of
+from modeling_wordgraph.models.wordgraph.forest import DepthFirstForest
+from modeling_wordgraph.models.wordgraph.graph import GoldGraph, Graph
+from modeling_wordgraph.models.wordgraph.guide import GoldGuidance, Guide, GuideCache
+from modeling_wordgraph.models.wordgraph.network import Network, TreeScores
+from modeling_wordgraph.models.wordgraph.policy import Policy, TeacherForcing
+from modeling_wordgraph.models.wordgraph.roles import UNSEEN_ROLE, Roles
+from modeling_wordgraph.models.wordgraph.valency import VALENCIES, possible_valencies, valencies_of
 from modeling_wordgraph.nn.layers import Dropout, Features, FeedForward, Table
+from modeling_wordgraph.nn.lengths import draw_lengths, length_log_probabilities
 from modeling_wordgraph.nn.lexicon import EMBEDDING_STD, Lexicon
 from modeling_wordgraph.nn.linear import Linear
-from modeling_wordgraph.nn.sampling import pick
-from modeling_wordgraph.nn.scatter import scatter_sum
+from modeling_wordgraph.nn.sampling import Sampler
+from modeling_wordgraph.nn.scatter import scatter_add, scatter_sum
+from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.tokenizer import PAD
 from modeling_wordgraph.text.word_classes import WORD_CLASSES
 
@@ -24,43 +34,48 @@ SYNTAX_SIZE = 64
 
 
 class NodeHead(nn.Module):
-    """Chooses a node's relation, its tag, its promise and its word, each knowing those before."""
+    """The layers of `CausalNetwork.decide`."""
 
-    def __init__(self, config: WordGraphConfig) -> None:
+    def __init__(self, config: WordGraphConfig, tags: int, relations: int) -> None:
         super().__init__()
-        hidden, tags, relations = config.hidden_size, max(len(config.tag_names), 1), max(len(config.relation_names), 1)
+        hidden = config.hidden_size
         self.relation, self.to_syntax = Linear(hidden, relations), Linear(hidden, SYNTAX_SIZE)
-        self.tag, self.valency = Linear(SYNTAX_SIZE, tags), Linear(SYNTAX_SIZE, PROMISES)
+        self.tag, self.valency = Linear(SYNTAX_SIZE, tags), Linear(SYNTAX_SIZE, VALENCIES)
         self.syntax_relations, self.syntax_tags = Table(relations, SYNTAX_SIZE), Table(tags, SYNTAX_SIZE)
         self.word_roles = Linear(config.message_size, hidden, bias=False)
         self.word_update = FeedForward(hidden, hidden * 7 // 5, config.dropout)
         self.query = Linear(hidden, config.embedding_size)
         self.label_queries = Table(len(config.label_names) + 1, config.embedding_size, std=0.01)
 
-    def tag_logits(self, hidden: Tensor, relations: Tensor) -> tuple[Tensor, Tensor]:
-        syntax = self.to_syntax(hidden) + self.syntax_relations(relations)
-        return self.tag(syntax.relu()), syntax
 
-    def promise_logits(self, syntax: Tensor, tags: Tensor) -> Tensor:
-        return self.valency((syntax + self.syntax_tags(tags)).relu())
+class CausalCache:
+    """For each node: x, s, and the sum of s over its dependents so far. For each row: the sum of s over all."""
 
-    def word_queries(self, hidden: Tensor, roles: Tensor) -> Tensor:
-        """Before the label's query is added."""
-        return self.query(self.word_update(hidden + self.word_roles(roles)))
+    def __init__(self, forest: DepthFirstForest, like: Tensor, roles: Roles, guide: GuideCache | None) -> None:
+        shape = len(forest.words), like.shape[1]
+        self.features, self.states = (like.new_empty(shape).index_fill_(0, forest.boundaries, 0) for _ in range(2))
+        self.dependents, self.totals = like.new_zeros(shape), self.states[forest.boundaries]
+        self.roles, self.guide = roles, guide
+
+    def add(self, context: NodeContext, features: Tensor, states: Tensor) -> None:
+        states = states.to(self.states.dtype)
+        self.features.index_copy_(0, context.nodes, features.to(self.features.dtype))
+        self.states.index_copy_(0, context.nodes, states)
+        scatter_add(self.dependents, states, context.heads)
+        self.totals[: len(states)].add_(states)
 
 
-class CausalNetwork(nn.Module):
+class CausalNetwork(Network):
     """Two rounds of messages into each new node v, with a weight matrix for each type of edge:
 
-        a_v = F(W1 [x_head, x_elder, x_grandparent, x_neighbours, their depths, counts])
-        h_v = norm(a_v + W2 [s_head, s_elder, s_neighbours, sum of s_siblings, master])
+        a_v = F(W1 [x_head, x_sibling, x_grandparent, x_neighbours, their depths, counts])
+        h_v = norm(a_v + W2 [s_head, s_sibling, s_neighbours, sum of s_siblings, master])
         s_v = relu(W3 a_v + W4 x_v)
 
     x is a node's own features, s the state that it keeps, and the master node sums all states so far.
     """
 
-    length_counts: Tensor
-    roles: Tensor
+    constraints = frozenset({"keywords", "root", "label", "expand", "like"})
     word_classes: Tensor
 
     def __init__(self, config: WordGraphConfig) -> None:
@@ -71,24 +86,34 @@ class CausalNetwork(nn.Module):
         self.lexicon = Lexicon(config.vocab_size, config.tag_sizes, config.embedding_size)
         self.shared_words, self.words = Linear(config.embedding_size, size), Table(config.vocab_size, size, std=0.05)
         self.initials, self.inflections = Table(WORD_CLASSES, size, std=0.2), Table(WORD_CLASSES, size, std=0.2)
-        self.tags, self.relations, self.valencies = Table(tags, size), Table(relations, size), Table(PROMISES, size)
+        self.tags, self.relations, self.valencies = Table(tags, size), Table(relations, size), Table(VALENCIES, size)
         self.features = Features(CATEGORIES, BUCKETS, len(config.label_names) + 1, FEATURE_SIZE)
         self.first_round = Linear(SENDERS * size + CATEGORIES * FEATURE_SIZE, hidden)
         self.update = FeedForward(hidden, hidden, config.dropout)
         self.second_round = Linear((NEAREST + 2) * size, hidden)
         self.to_state = Linear(hidden + size, size)
         self.norm, self.dropout = nn.LayerNorm(hidden), Dropout(config.dropout)
-        self.head, self.guide = NodeHead(config), Guide(size, hidden)
+        self.head, self.guide = NodeHead(config, tags, relations), Guide(size, hidden)
         self.revision = Revision(config) if config.final_round else None
         self.register_buffer("length_counts", torch.ones(config.longest + 1, dtype=torch.long))
         self.register_buffer("word_classes", torch.zeros(config.vocab_size, 2, dtype=torch.long))
         self.register_buffer("roles", torch.ones(3, relations, tags, dtype=torch.bool))
 
+    @property
+    def word_head(self) -> Lexicon:
+        return self.lexicon
+
+    @property
+    def input_embeddings(self) -> nn.Embedding:
+        return self.lexicon.embedding
+
     def set_statistics(self, statistics: Statistics) -> None:
-        self.lexicon.set_statistics(statistics.entries, statistics.entry_counts)
+        self.lexicon.set_statistics(statistics)
         self.length_counts.copy_(statistics.length_counts)
         self.roles.copy_(statistics.roles)
         self.word_classes.copy_(statistics.word_classes)
+
+    # One node.
 
     def word_features(self, words: Tensor) -> Tensor:
         initials, inflections = torch.embedding(self.word_classes, words).unbind(-1)
@@ -98,66 +123,117 @@ class CausalNetwork(nn.Module):
     def role_features(self, tags: Tensor, relations: Tensor) -> Tensor:
         return self.tags(tags) + self.relations(relations)
 
-    def listen(self, gaps: Gaps, features: Tensor, guidance: Tensor | None) -> Tensor:
+    def hear_features(self, context: NodeContext, features: Tensor, guidance: Tensor | None) -> Tensor:
         """The first round: a_v, from the table of x."""
-        depths = gaps.graph.depths.take(gaps.senders)
+        depths, open_slots = context.sender_depths, context.open_slots
         heights = ((depths[:, :1] + 5 - depths).clamp_(1, 9)).mul_(depths.bool())  # over the head; 0 for nobody
-        counts = torch.stack([gaps.remaining - gaps.debts, gaps.debts, gaps.steps, depths[:, 0]], 1)
+        counts = torch.stack([context.remaining - open_slots, open_slots, context.steps, depths[:, 0]], 1)
         counts = counts.clamp_(0, self.largest_count)
         buckets = torch.minimum(counts, 12 + (counts >> 2)).clamp_max_(BUCKETS - 1)
-        categories = torch.cat([heights, buckets, gaps.sides[:, None], gaps.labels[:, None]], 1)
-        heard = self.first_round(torch.cat([_messages(features, gaps.senders), self.features(categories)], 1))
+        categories = torch.cat([heights, buckets, context.sides[:, None], context.labels[:, None]], 1)
+        heard = self.first_round(torch.cat([_messages(features, context.senders), self.features(categories)], 1))
         return self.update(heard if guidance is None else heard + guidance)
 
-    def refine(self, gaps: Gaps, context: Tensor, states: Tensor, siblings: Tensor, everyone: Tensor) -> Tensor:
+    def hear_states(
+        self, context: NodeContext, first: Tensor, states: Tensor, siblings: Tensor, totals: Tensor
+    ) -> Tensor:
         """The second round: h_v, from a_v, the table of s, and two sums over it."""
-        master = everyone * (gaps.steps[:, None] + 1) ** -0.75  # between a sum and a mean
-        heard = torch.cat([_messages(states, gaps.senders[:, :NEAREST]), siblings, master.to(states.dtype)], 1)
-        return self.dropout(self.norm(context + self.second_round(heard)))
+        master = totals * (context.steps[:, None] + 1) ** -0.75  # between a sum and a mean
+        heard = torch.cat([_messages(states, context.senders[:, :NEAREST]), siblings, master.to(states.dtype)], 1)
+        return self.dropout(self.norm(first + self.second_round(heard)))
 
-    def state(self, context: Tensor, features: Tensor) -> Tensor:
-        return self.to_state(torch.cat([context, features], 1)).relu()
+    def state(self, first: Tensor, features: Tensor) -> Tensor:
+        return self.to_state(torch.cat([first, features], 1)).relu()
 
-    def revise(self, graph: Graph, before: Tensor, after: Tensor, promises: Tensor) -> Tensor:
+    def decide(
+        self, context: NodeContext, hidden: Tensor, seen: Roles, policy: Policy
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """A node's relation, tag, valency and word, each knowing those before, and its role's features."""
+        head, sides = self.head, context.sides
+        relations = policy.choose("relation", head.relation(hidden), seen.relations.index_select(0, sides), UNSEEN_ROLE)
+
+        syntax = head.to_syntax(hidden) + head.syntax_relations(relations)
+        tags = policy.choose("tag", head.tag(syntax.relu()), seen.tags[sides, relations], UNSEEN_ROLE)
+
+        possible = possible_valencies(context.open_slots, context.remaining, sides)
+        valencies = policy.choose("valency", head.valency((syntax + head.syntax_tags(tags)).relu()), possible)
+
+        role = self.role_features(tags, relations) + self.valencies(valencies)
+        no_label = head.label_queries.weight[0]
+        queries = head.query(head.word_update(hidden + head.word_roles(role))) + no_label
+        words = policy.choose_word(queries, tags, head.label_queries(context.labels) - no_label)
+        return relations, tags, valencies, words, role
+
+    def revise(self, graph: Graph, before: Tensor, after: Tensor, valencies: Tensor) -> Tensor:
+        """The final round's word query for each node."""
         assert self.revision is not None
-        roles = self.role_features(graph.tags, graph.relations) + self.valencies(promises)
+        roles = self.role_features(graph.tags, graph.relations) + self.valencies(valencies)
         return self.revision(graph, before, after, self.word_features(graph.words) + roles, roles)
 
-    def final_scores(self, graph: Graph, places: Tensor) -> Tensor:
-        """The log-probability of every word of gold trees in the final round, [rows, width]."""
-        queries = self.revise(graph, *final_neighbours(graph, places), promises_of(graph))
-        return graph.grid(self.lexicon.log_probability(queries, graph.words, graph.tags) * (graph.words != PAD))
+    # All the nodes of gold trees.
 
-    def forward(self, graph: Graph, places: Tensor, labels: Tensor, given: Tensor | None) -> Tensor:
-        """The log-probability of every node of gold trees, [rows, width], in one pass."""
-        promises = graph.grid(promises_of(graph))
-        gaps, siblings, receivers = gold_gaps(graph, places, promises, labels)
-        words, tags, relations = (column.take(gaps.nodes) for column in (graph.words, graph.tags, graph.relations))
-        promises = promises.flatten()
+    def forward(self, graph: GoldGraph, labels: Tensor, given: Tensor | None, teacher_forcing: float) -> TreeScores:
+        valencies, (siblings, receivers) = valencies_of(graph), sibling_edges(graph)
+        context = gold_contexts(graph, valencies, labels, (siblings, receivers))
+        tables = {"relation": graph.relations, "tag": graph.tags, "valency": valencies, "word": graph.words}
+        gold = {name: table[context.nodes] for name, table in tables.items()}
 
-        spoken, named = self.word_features(words), self.role_features(tags, relations)
-        roles = named + self.valencies(promises)
-        features = self.dropout(spoken + roles)
-        wanted = None if given is None else self.guide.lay_out(graph, given, spoken, named)
-        context = self.listen(gaps, graph.table(features), wanted.guidance if wanted else None)
-        states = graph.table(self.state(context, features))
-        everyone = states.unflatten(0, (graph.rows, -1))[:, :-1].cumsum(1).flatten(0, 1)
+        words, roles = self.word_features(gold["word"]), self.role_features(gold["tag"], gold["relation"])
+        features = self.dropout(words + roles + self.valencies(gold["valency"]))
+        guide = None if given is None else GoldGuidance(self.guide, graph, given, words, roles)
+        first = self.hear_features(context, graph.table(features), guide.message if guide else None)
+        states = graph.table(self.state(first, features))
         sibling_sums = scatter_sum(states.index_select(0, siblings), receivers, len(words))
-        hidden = self.refine(gaps, context, states, sibling_sums, everyone)
+        totals = states.unflatten(0, (graph.rows, -1))[:, :-1].cumsum(1).flatten(0, 1)
+        hidden = self.hear_states(context, first, states, sibling_sums, totals)
 
-        scores: Tensor | float = 0.0
-        if wanted:
-            scores, hidden = self.guide.score(hidden, wanted)
-        tag_logits, syntax = self.head.tag_logits(hidden, relations)
-        allowed = keepable(gaps.debts, gaps.remaining, gaps.sides)
-        promise_logits = self.head.promise_logits(syntax, tags).masked_fill(~allowed, -torch.inf)
-        queries = self.head.word_queries(hidden, roles) + self.head.label_queries(gaps.labels)
-        word_scores = self.lexicon.log_probability(queries, words, tags)
-        scores += pick(self.head.relation(hidden), relations) + pick(tag_logits, tags) + pick(promise_logits, promises)
-        scores = scores + (word_scores if given is None else word_scores * (given.flatten() == FREE))
-        return (scores * (words != PAD)).view_as(places)
+        policy = TeacherForcing(self.lexicon, **gold)
+        if guide:
+            policy = TeacherForcing(self.lexicon, guide.sources > 0, source=guide.sources, **gold)
+            hidden = guide.point(hidden, policy)
+        self.decide(context, hidden, Roles(self.roles), policy)
+
+        real, revised = graph.grid(graph.words) != PAD, None
+        if self.revision is not None:
+            queries = self.revise(graph, *graph.neighbours(), valencies)
+            revised = (graph.grid(self.lexicon.log_probability(queries, graph.words, graph.tags)) * real).sum(1)
+        lengths = length_log_probabilities(self.length_counts, real.sum(1))
+        return TreeScores(nodes=policy.take_scores().view_as(real) * real, lengths=lengths, final_round=revised)
+
+    # The next node of each growing tree.
+
+    def new_forest(self, shortest: Tensor, longest: Tensor, labels: Tensor, greedy: bool) -> DepthFirstForest:
+        return DepthFirstForest(draw_lengths(self.length_counts, shortest, longest, greedy), labels)
+
+    def new_cache(self, forest: DepthFirstForest, constraints: ConstraintState | None) -> CausalCache:
+        guide = None
+        if constraints:
+            given = constraints.given
+            roles = self.role_features(given.tags.clamp_min(0), given.relations.clamp_min(0))
+            guide = GuideCache(self.guide, constraints, self.word_features(given.words), roles)
+        return CausalCache(forest, self.tags.weight, Roles(self.roles), guide)
+
+    def step(self, forest: DepthFirstForest, cache: CausalCache, policy: Policy) -> None:
+        context, guide = forest.open_nodes(), cache.guide
+        first = self.hear_features(context, cache.features, guide.message(context) if guide else None)
+        siblings, totals = cache.dependents.index_select(0, context.heads), cache.totals[: len(first)]
+        hidden = self.hear_states(context, first, cache.states, siblings, totals)
+        if guide:
+            hidden = guide.point(hidden, policy)
+        relations, tags, valencies, words, role = self.decide(context, hidden, cache.roles, policy)
+
+        features = self.word_features(words) + role
+        cache.add(context, features, self.state(first, features))
+        forest.fill(context, relations, tags, valencies, words)
+        if policy.keeps_scores:
+            forest.scores[context.nodes] = policy.take_scores()
+
+    def finish(self, forest: DepthFirstForest, cache: CausalCache, policy: Policy, final_round: bool) -> None:
+        if final_round:
+            real, queries = forest.depths > 0, self.revise(forest, forest.before, forest.after, forest.valencies)
+            forest.words[real] = self.lexicon.sampler(Sampler(temperature=0))(queries[real], forest.tags[real])
 
 
 def _messages(table: Tensor, senders: Tensor) -> Tensor:
-    """A fixed slot is a gather: [nodes, slots] -> [nodes, slots * size]."""
+    """Each type of edge has one sender, so its messages are a gather: [nodes, types] -> [nodes, types * size]."""
     return table.index_select(0, senders.flatten()).view(senders.shape[0], -1)

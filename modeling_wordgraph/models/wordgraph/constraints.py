@@ -1,112 +1,114 @@
-"""The given nodes of a batch while it is decoded: which are pending, and which choices keep them placeable.
+"""Constraints by construction: which given nodes are pending, and which choices would still leave room for them."""
 
-Each method works on the first rows of the batch, those that are still growing.
-"""
-
-from dataclasses import dataclass
-
-import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from modeling_wordgraph.models.wordgraph.causal import CausalNetwork
-from modeling_wordgraph.models.wordgraph.context import Gaps
-from modeling_wordgraph.models.wordgraph.decoder import Forest
+from modeling_wordgraph.generation.settings import Settings
+from modeling_wordgraph.models.wordgraph.context import NodeContext
+from modeling_wordgraph.models.wordgraph.forest import Forest
+from modeling_wordgraph.models.wordgraph.given import GivenNodes
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT, ROOT, SIDES, slot
-from modeling_wordgraph.models.wordgraph.guide import ANCHORED, KEYWORD
-from modeling_wordgraph.models.wordgraph.specification import ANY, FIRST_ANCHOR, Given, Plan
-from modeling_wordgraph.models.wordgraph.valency import SIBLING, keepable, owed
-from modeling_wordgraph.nn.sampling import Sampler, pick
+from modeling_wordgraph.models.wordgraph.policy import Sampling
+from modeling_wordgraph.models.wordgraph.roles import narrowed
+from modeling_wordgraph.models.wordgraph.valency import SIBLING, possible_valencies, slots_opened
+from modeling_wordgraph.nn.sampling import Sampler
+from modeling_wordgraph.nn.word_head import WordHead
 from modeling_wordgraph.text.tokenizer import PAD
 
-
-@dataclass
-class Placement:
-    """What the nodes of one step must be. Each tensor has one row a node."""
-
-    words: Tensor  # PAD where the model chooses
-    written: Tensor
-    relations: Tensor  # ANY where the model chooses
-    tags: Tensor  # [nodes, tags]: those allowed
-    promises: Tensor  # [nodes, promises]: those allowed
-    scores: Tensor
+WORDS_PER_CHANCE = 3.0  # about how many words pass between two places that would suit a keyword
 
 
-class Agenda:
-    def __init__(self, network: CausalNetwork, plans: list[Plan], forest: Forest, sampler: Sampler) -> None:
-        device = network.roles.device
-        # Cooling this choice would favour free words, and leave keywords to be forced in at the end.
-        self.network, self.sampler = network, sampler if sampler.greedy else Sampler()
-        self.rows = torch.arange(len(plans), device=device)
-        self.given = _given_table(plans).to(device)  # [rows, numbers, fields of Given]
-        kinds, words, _, tags, relations = self.given.unbind(-1)[:5]
-        self.due = torch.tensor([plan.root for plan in plans], device=device)
-        numbers = torch.arange(kinds.shape[1], device=device)
-        has_role = (tags != ANY) & (relations != ANY) & (numbers != self.due[:, None])
-        roles = network.role_features(tags.clamp_min(0), relations.clamp_min(0))
-        self.vectors = network.guide.vectors(kinds, network.word_features(words), roles, has_role)
-        self.sums = [(self.vectors * (kinds == kind)[..., None]).sum(1) for kind in (KEYWORD, ANCHORED)]
-        self.keywords = kinds[:, 1:FIRST_ANCHOR] == KEYWORD  # whether each is pending
-        self.anchors = torch.tensor([len(plan.anchors) for plan in plans], device=device)  # how many are
-        self.debts = (self.due == 0).long()  # words that are promised, and that no anchored node will be
-        self.required = torch.zeros_like(self.due)
-        self.slots = slot(forest.boundaries, ROOT)
-        self.waiting = self.due.new_zeros(len(forest.words) * SIDES).put_(self.slots, self.due)  # who is due, by slot
+class ConstraintState:
+    """Its tensors have one row for each tree that is still growing, and those are the first rows of the batch.
 
-    def open_slots(self, slots: Tensor) -> None:
-        live = len(slots)
-        self.slots, self.due = slots, self.waiting.take(slots)
-        self.debts = self.debts[:live] - (self.due == 0).long()
-        self.rows, self.keywords, self.anchors = self.rows[:live], self.keywords[:live], self.anchors[:live]
-        self.sums = [total[:live] for total in self.sums]
+    A step's first decision is its "source": a free word, one of the row's keywords, or the anchored node that is due.
+    """
 
-    def guidance(self) -> Tensor:
-        return self.network.guide.guidance(self.sums[0], self.sums[1], self.vectors[self.rows, self.due])
+    def __init__(self, given: GivenNodes, forest: Forest) -> None:
+        self.given, self.keywords, self.anchors = given, given.keywords, given.anchor_counts  # those that are pending
+        self.free_slots = (given.roots == 0).long()  # open slots that no anchored node will fill
+        self.due_in_slot = forest.words.new_zeros(len(forest.words) * SIDES)
+        self.due_in_slot[slot(forest.boundaries, ROOT)] = given.roots
+        self.placed_at = torch.zeros_like(forest.words)  # the given node that each of the forest's is
 
-    def place(self, gaps: Gaps, hidden: Tensor) -> tuple[Placement, Tensor]:
-        """Chooses between a free word, a keyword and the node that is due. Returns `hidden` that knows it."""
-        guide, rows, is_due = self.network.guide, self.rows, self.due > 0
-        spare = gaps.remaining + 1 - self.anchors  # words, from this one on, that no anchored node will be
-        has_room = ~is_due | ((spare > self.debts) & (gaps.sides != ROOT))
-        offered = torch.cat([self.keywords, is_due[:, None]], 1)
-        may_be_free = has_room & (spare > self.keywords.sum(1))
-        allowed = torch.cat([may_be_free[:, None], self.keywords & has_room[:, None], is_due[:, None]], 1)
-        vectors = torch.cat([self.vectors[: len(rows), 1:FIRST_ANCHOR], self.vectors[rows, self.due][:, None]], 1)
-        logits = guide.logits(hidden[:, None], vectors, offered[:, None])[:, 0]
-        choices = self.sampler(logits.masked_fill(~allowed, -torch.inf))
+    def open(self, context: NodeContext) -> None:
+        """Starts a step. `candidates` [rows, keywords + 1] are then the given nodes that it could place, or 0."""
+        live = len(context.nodes)
+        self.context, self.slots = context, slot(context.heads, context.sides)
+        self.due = self.due_in_slot[self.slots]
+        self.keywords, self.anchors = self.keywords[:live], self.anchors[:live]
+        self.free_slots = self.free_slots[:live] - (self.due == 0).long()
+        self.candidates = torch.cat([self.keywords, self.due[:, None]], 1)
 
-        anchored = choices == FIRST_ANCHOR
-        numbers = torch.where(anchored, self.due, choices)
-        vector = self.vectors[rows, numbers]
-        _, words, written, tags, relations, sibling, left, right = self.given[rows, numbers].unbind(1)
-        self.keywords = self.keywords & (choices[:, None] != torch.arange(1, FIRST_ANCHOR, device=rows.device))
-        self.sums = [self.sums[0] - vector * ~anchored[:, None], self.sums[1] - vector * anchored[:, None]]
-        self.anchors = self.anchors - anchored.long()
-        self.due = torch.where(anchored, sibling, self.due)
-        for slots, due in ((self.slots, self.due), (slot(gaps.nodes, LEFT), left), (slot(gaps.nodes, RIGHT), right)):
-            self.waiting.put_(slots, due)
-        self.required = (left > 0) * LEFT + (right > 0) * RIGHT + (self.due > 0) * SIBLING
+    def steer_source(self, logits: Tensor) -> Tensor:
+        given, context, is_due = self.given, self.context, self.due > 0
+        spare = context.remaining + 1 - self.anchors  # words, from this one on, that no anchored node will be
+        has_room = ~is_due | ((spare > self.free_slots) & (context.sides != ROOT))
+        pending = self.keywords.count_nonzero(1)
+        slack = spare - pending - given.needs_mark[: len(spare)] * (pending > 0)  # the last word is not a keyword's
+        may_be_free = has_room & (slack > 0)
+        may_be_due = is_due & ~(given.is_last[self.due] & has_room)
+        keywords, fits = (self.keywords > 0) & has_room[:, None], given.fits[self.keywords, context.sides[:, None]]
+        keywords = torch.where((may_be_free | may_be_due)[:, None], keywords & fits, narrowed(keywords, fits))
 
-        promises = keepable(self.debts, gaps.remaining - self.anchors, gaps.sides, self.required, self.anchors > 0)
-        seen = (self.network.lexicon.tag_counts(words) > 0) | (words == PAD)[:, None]
-        every_tag = torch.arange(seen.shape[1], device=rows.device)
-        tags = torch.where((tags == ANY)[:, None], seen, every_tag == tags[:, None])
-        return Placement(words, written, relations, tags, promises, pick(logits, choices)), hidden + guide.chosen(
-            vector
-        )
+        # The network waits for a better place, so a free word is weighted by the chance that each keyword gets one.
+        chance = -torch.expm1(slack.clamp_min(1) / -WORDS_PER_CHANCE)
+        logits = torch.cat([logits[:, :1] + (pending * chance.log())[:, None], logits[:, 1:]], 1)
+        return logits.where(torch.cat([may_be_free[:, None], keywords, may_be_due[:, None]], 1), -torch.inf)
 
-    def record(self, promises: Tensor) -> None:
-        self.debts = self.debts + owed(promises & ~self.required)
+    def place(self, choices: Tensor) -> None:
+        """Takes each row's source. `placed` is then the given node that the row's new node is, or 0."""
+        given, nodes = self.given, self.context.nodes
+        self.placed = placed = functional.pad(self.candidates, (1, 0)).gather(1, choices[:, None])[:, 0]
+        self.placed_at[nodes] = placed
+        anchored = choices == self.candidates.shape[1]
+        self.keywords, self.anchors = self.keywords * (self.keywords != placed[:, None]), self.anchors - anchored.long()
+        self.due_in_slot[self.slots] = sibling = torch.where(anchored, given.sibling[placed], self.due)
+        self.due_in_slot[slot(nodes, LEFT)] = left = given.left[placed]
+        self.due_in_slot[slot(nodes, RIGHT)] = right = given.right[placed]
+        self.required = (left > 0) * LEFT + (right > 0) * RIGHT + (sibling > 0) * SIBLING
+
+    def narrow(self, name: str, allowed: Tensor) -> Tensor:
+        """What the new nodes may choose, given what they are. `allowed` is what a free node may."""
+        context = self.context
+        if name == "relation":
+            return self.given.allowed_relations[self.placed, context.sides]
+        if name == "tag":
+            return narrowed(self.given.allowed_tags[self.placed], allowed)
+        remaining = context.remaining - self.anchors
+        return possible_valencies(self.free_slots, remaining, context.sides, self.required, self.anchors > 0)
+
+    def close(self, valencies: Tensor) -> None:
+        self.free_slots = self.free_slots + slots_opened(valencies & ~self.required)
+
+    def as_written(self, words: Tensor) -> Tensor:
+        """A forest's words, with each given one spelled as it was given."""
+        written = self.given.written[self.placed_at]
+        return torch.where(written == PAD, words, written)
 
 
-def _given_table(plans: list[Plan]) -> Tensor:
-    blank = list(vars(Given()).values())
-    table = np.tile(blank, (len(plans), FIRST_ANCHOR + max(len(plan.anchors) for plan in plans), 1))
-    first_row: dict[int, int] = {}
-    for row, plan in enumerate(plans):
-        if (first := first_row.setdefault(id(plan), row)) < row:
-            table[row] = table[first]
-            continue
-        for number, node in (*enumerate(plan.keywords, 1), *enumerate(plan.anchors, FIRST_ANCHOR)):
-            table[row, number] = list(vars(node).values())
-    return torch.from_numpy(table)
+class ConstrainedSampling(Sampling):
+    def __init__(self, word_head: WordHead, settings: Settings, constraints: ConstraintState) -> None:
+        super().__init__(word_head, settings)
+        self.constraints = constraints
+        # Keywords bring variety of their own, so their rows can be cooler and still be as diverse.
+        self.sharpness = (1 - settings.keyword_cooling) ** -constraints.keywords.count_nonzero(1)[:, None].float()
+        # Cooling the source would favour free words, and leave keywords to be forced in at the end.
+        self.draw_source = settings.sampler if settings.sampler.greedy else Sampler()
+
+    def _settle(self, name: str, logits: Tensor, allowed: Tensor | None) -> Tensor:
+        if name == "source":
+            assert self.sharpness is not None
+            self.sharpness = self.sharpness[: len(logits)]
+            self.constraints.place(choices := self.draw_source(self.constraints.steer_source(logits)))
+            return choices
+        assert allowed is not None
+        choices = super()._settle(name, logits, self.constraints.narrow(name, allowed))
+        if name == "valency":
+            self.constraints.close(choices)
+        return choices
+
+    def _settle_word(self, queries: Tensor, tags: Tensor, label_shift: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        given = self.constraints.given.words[self.constraints.placed]
+        return torch.where(given == PAD, super()._settle_word(queries, tags, label_shift)[0], given), given != PAD

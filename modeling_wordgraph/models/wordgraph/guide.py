@@ -6,27 +6,17 @@ sees the sum of each kind that is pending, and the anchored node that is due nex
 then points at one of them, or chooses to write a word of its own.
 """
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 
+from modeling_wordgraph.models.wordgraph.constraints import ConstraintState
+from modeling_wordgraph.models.wordgraph.context import NodeContext
 from modeling_wordgraph.models.wordgraph.graph import ROOT, Graph, slot
+from modeling_wordgraph.models.wordgraph.policy import Policy
+from modeling_wordgraph.models.wordgraph.specification import ANCHORED, ANY, FREE, KEYWORD
 from modeling_wordgraph.nn.layers import Table
 from modeling_wordgraph.nn.linear import Linear
-from modeling_wordgraph.nn.sampling import pick
-
-FREE, KEYWORD, ANCHORED = 0, 1, 2
-
-
-@dataclass
-class Wanted:
-    """The given nodes of gold trees, as each step sees them."""
-
-    vectors: Tensor  # [rows, width, size]; zero for free nodes
-    offered: Tensor  # [rows, step, node]: whether the step may place the node
-    choices: Tensor  # [rows * width]: 0 for a free node, or else 1 + the node's own step
-    guidance: Tensor
+from modeling_wordgraph.nn.scatter import scatter_sum
 
 
 class Guide(nn.Module):
@@ -42,29 +32,63 @@ class Guide(nn.Module):
     def vectors(self, kinds: Tensor, words: Tensor, roles: Tensor, has_role: Tensor) -> Tensor:
         return (self.kinds(kinds) + words + roles * has_role[..., None]) * (kinds != FREE)[..., None]
 
-    def guidance(self, keywords: Tensor, anchored: Tensor, due: Tensor) -> Tensor:
+    def message(self, keywords: Tensor, anchored: Tensor, due: Tensor) -> Tensor:
         return self.pending(torch.cat([keywords * 0.5, anchored * 0.25, due], -1))  # sums of several, scaled down
 
     def logits(self, hidden: Tensor, vectors: Tensor, offered: Tensor) -> Tensor:
-        """[rows, steps, 1 + candidates], from hidden [rows, steps, size]. The first choice is a free word."""
+        """[rows * steps, 1 + candidates], from hidden [rows, steps, size]. The first choice is a free word."""
         pointer = self.pointer(hidden)
         matches = pointer[..., 1:] @ vectors.mT * vectors.shape[-1] ** -0.5
-        return torch.cat([pointer[..., :1], matches.masked_fill(~offered, -torch.inf)], -1)
+        return torch.cat([pointer[..., :1], matches.masked_fill(~offered, -torch.inf)], -1).flatten(0, 1)
 
-    def lay_out(self, graph: Graph, given: Tensor, words: Tensor, roles: Tensor) -> Wanted:
+
+class GoldGuidance:
+    """The given nodes of gold trees, as all steps see them at once. Every node is a candidate."""
+
+    def __init__(self, guide: Guide, graph: Graph, given: Tensor, words: Tensor, roles: Tensor) -> None:
         """Takes the kind of each node, [rows, width] in the order of growth, with its word and role features."""
         has_role = (given == ANCHORED) & (graph.grid(graph.sides) != ROOT)  # a root is given as a bare word
-        vectors = self.vectors(given, words.unflatten(0, given.shape), roles.unflatten(0, given.shape), has_role)
+        vectors = guide.vectors(given, words.unflatten(0, given.shape), roles.unflatten(0, given.shape), has_role)
         steps = torch.arange(graph.width, device=given.device)
-        pending = steps >= steps[:, None]
-        keywords, anchored = (pending & (given == kind)[:, None] for kind in (KEYWORD, ANCHORED))
+        keywords, anchored = ((steps >= steps[:, None]) & (given == kind)[:, None] for kind in (KEYWORD, ANCHORED))
         slots = graph.grid(slot(graph.heads, graph.sides))
         in_slot = anchored & (slots[:, :, None] == slots[:, None])
         due = in_slot & (in_slot.cumsum(-1) == 1)
-        guidance = self.guidance(*(mask.to(vectors.dtype) @ vectors for mask in (keywords, anchored, due)))
-        return Wanted(vectors, keywords | due, ((steps + 1) * (given != FREE)).flatten(), guidance.flatten(0, 1))
+        self.guide, self.vectors, self.offered = guide, vectors, keywords | due
+        self.message = guide.message(*(mask.to(vectors.dtype) @ vectors for mask in (keywords, anchored, due))).flatten(
+            0, 1
+        )
+        self.sources = ((steps + 1) * (given != FREE)).flatten()
 
-    def score(self, hidden: Tensor, wanted: Wanted) -> tuple[Tensor, Tensor]:
-        """The log-probability of each step's choice, and `hidden` once it knows the choice."""
-        logits = self.logits(hidden.unflatten(0, wanted.offered.shape[:2]), wanted.vectors, wanted.offered)
-        return pick(logits.flatten(0, 1), wanted.choices), hidden + self.chosen(wanted.vectors.flatten(0, 1))
+    def point(self, hidden: Tensor, policy: Policy) -> Tensor:
+        """Chooses each node's source, and returns `hidden` that knows it."""
+        policy.choose(
+            "source", self.guide.logits(hidden.unflatten(0, self.offered.shape[:2]), self.vectors, self.offered)
+        )
+        return hidden + self.guide.chosen(self.vectors.flatten(0, 1))
+
+
+class GuideCache:
+    """The same for one step of decoding, with running sums of what is pending."""
+
+    def __init__(self, guide: Guide, constraints: ConstraintState, words: Tensor, roles: Tensor) -> None:
+        """Takes the word and role features of the given nodes."""
+        given = constraints.given
+        has_role = ((given.tags != ANY) & (given.relations != ANY)).index_fill_(0, given.roots, False)
+        self.guide, self.constraints = guide, constraints
+        self.vectors = guide.vectors(given.kinds, words, roles, has_role)
+        self.by_kind = torch.cat([self.vectors * (given.kinds == kind)[:, None] for kind in (KEYWORD, ANCHORED)], 1)
+        self.pending = scatter_sum(self.by_kind, given.owners, len(given.specifications))[given.specifications]
+
+    def message(self, context: NodeContext) -> Tensor:
+        self.constraints.open(context)
+        self.pending = self.pending[: len(context.nodes)]
+        keywords, anchored = self.pending.chunk(2, 1)
+        return self.guide.message(keywords, anchored, self.vectors.index_select(0, self.constraints.due))
+
+    def point(self, hidden: Tensor, policy: Policy) -> Tensor:
+        candidates = self.constraints.candidates
+        vectors = torch.embedding(self.vectors, candidates)
+        policy.choose("source", self.guide.logits(hidden[:, None], vectors, candidates[:, None] > 0))
+        self.pending = self.pending - self.by_kind.index_select(0, self.constraints.placed)
+        return hidden + self.guide.chosen(self.vectors.index_select(0, self.constraints.placed))

@@ -1,8 +1,8 @@
-"""The causal model's form of the actions LC, RC and STOP.
+"""Valency: the causal network's form of the paper's actions LC, RC and STOP.
 
-A node promises, as it is inserted, whether it will have left dependents, right dependents, and a
-younger sibling on its own side. The promises fix every later action, so each step inserts a word
-and none is spent on STOP. They also say how many words are still owed, which makes lengths exact.
+As it is inserted, a node says whether it will have left dependents, right dependents, and a next sibling on its own
+side. Each yes opens a slot that a later word must fill. So every step inserts a word and none is spent on STOP, and
+the count of open slots says how many words a tree still needs, which makes lengths exact.
 """
 
 import torch
@@ -10,56 +10,40 @@ from torch import Tensor
 
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT, ROOT, SIDES, Graph, slot
 
-SIBLING = 4  # a promise is a sum of LEFT, RIGHT and SIBLING
-PROMISES = 8
+SIBLING = 4  # a valency is a sum of LEFT, RIGHT and SIBLING
+VALENCIES = 8
 
 
-def owed(promises: Tensor) -> Tensor:
-    """The least number of words that it takes to keep each promise."""
-    return (promises & 1) + (promises >> 1 & 1) + (promises >> 2)
+def slots_opened(valencies: Tensor) -> Tensor:
+    return (valencies & 1) + (valencies >> 1 & 1) + (valencies >> 2)
 
 
-def promises_of(graph: Graph) -> Tensor:
-    """The promise of each node of finished trees."""
+def valencies_of(graph: Graph) -> Tensor:
+    """The valency of each node of finished trees."""
     slots, nodes = slot(graph.heads, graph.sides), torch.arange(len(graph.heads), device=graph.heads.device)
-    youngest = slots.new_zeros(len(slots) * SIDES).scatter_reduce_(0, slots, nodes, "amax")
-    filled = youngest.view(-1, SIDES) > 0
-    has_sibling = (youngest.take(slots) > nodes) & (graph.sides != ROOT)
+    latest = slots.new_zeros(len(slots) * SIDES).scatter_reduce_(0, slots, nodes, "amax")
+    filled = latest.view(-1, SIDES) > 0
+    has_sibling = (latest[slots] > nodes) & (graph.sides != ROOT)
     return filled[:, LEFT] * LEFT + filled[:, RIGHT] * RIGHT + has_sibling * SIBLING
 
 
-def keepable(
-    debts: Tensor, remaining: Tensor, sides: Tensor, required: Tensor | None = None, alive: Tensor | None = None
+def possible_valencies(
+    open_slots: Tensor,
+    remaining: Tensor,
+    sides: Tensor,
+    required: Tensor | None = None,
+    more_given: Tensor | None = None,
 ) -> Tensor:
-    """[nodes, PROMISES]: the promises after which a tree can still end with exactly `remaining` more words.
+    """[nodes, VALENCIES]: those after which a tree can still end with exactly `remaining` more words.
 
-    `debts` counts the words already owed. The parts of a promise in `required` must be made, and
-    are kept by given words, which `remaining` leaves out. Rows that are `alive` have such words to come.
+    The slots in `required` must be opened, and given words fill them, which the two counts leave out. Rows with
+    `more_given` have such words to come, under which others can still go.
     """
-    promises = torch.arange(PROMISES, device=debts.device)
-    allowed = (promises < SIBLING) | (sides != ROOT)[:, None]
+    valencies = torch.arange(VALENCIES, device=sides.device)
+    allowed = (valencies < SIBLING) | (sides != ROOT)[:, None]
     if required is not None:
-        allowed &= promises & required[:, None] == required[:, None]
-        promises = promises & ~required[:, None]
-    total, remaining = debts[:, None] + owed(promises), remaining[:, None]
-    may_close = remaining <= 0 if alive is None else (remaining <= 0) | alive[:, None]
+        allowed &= valencies & required[:, None] == required[:, None]
+        valencies = valencies & ~required[:, None]
+    total, remaining = open_slots[:, None] + slots_opened(valencies), remaining[:, None]
+    may_close = remaining <= 0 if more_given is None else (remaining <= 0) | more_given[:, None]
     return allowed & (total <= remaining.clamp_min(0)) & ((total > 0) | may_close)
-
-
-class OpenSlots:
-    """The slots that are promised and still empty, as a stack for each row. Rows that finish must be the last."""
-
-    def __init__(self, boundaries: Tensor, size: int) -> None:
-        self.stack = boundaries.new_zeros(size).put_(boundaries, slot(boundaries, ROOT))
-        self.bottoms, self.tops = boundaries, boundaries + 1
-
-    def pop(self, rows: int) -> tuple[Tensor, Tensor]:
-        """The next slot of each of the first `rows`, and how many it has left."""
-        self.tops = self.tops[:rows] - 1
-        return self.stack.take(self.tops), self.tops - self.bottoms[:rows]
-
-    def push(self, nodes: Tensor, slots: Tensor, promises: Tensor) -> None:
-        """Takes the nodes that have just filled `slots`."""
-        for part, promised in ((SIBLING, slots), (RIGHT, slot(nodes, RIGHT)), (LEFT, slot(nodes, LEFT))):
-            self.stack.put_(self.tops, promised)
-            self.tops += (promises & part).bool()

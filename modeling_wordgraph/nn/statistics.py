@@ -1,0 +1,16 @@
+"""What a new model takes from its training corpus by counting."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+
+@dataclass(kw_only=True)
+class Statistics:
+    entries: Tensor  # tag * vocabulary size + word, ascending; each tag has the unknown word too
+    entry_counts: Tensor
+    length_counts: Tensor  # sentences of each length, from 0 to the longest
+    roles: Tensor  # [side, relation, tag]: whether the three occur together
+    word_classes: Tensor  # [words, 2], from `text.word_classes`
+    openings: Tensor  # [patterns, words]: the entries that sentences start with, or 0 past their end
+    opening_counts: Tensor
