@@ -89,8 +89,7 @@ class Source:
             model = self._read("model.safetensors", lambda file: restore_model(config, load_file(file)))
             model.generation_config = self._read("generation_config.json", lambda file: GenerationConfig(**_json(file)))
             tokenizer = self._read("vocabulary.json", lambda file: WordGraphTokenizer(vocabulary=_json(file)))
-            if len(tokenizer) < model.config.vocab_size:
-                raise InputError("vocabulary.json is damaged: it has fewer words than the model")
+            model.check_tokenizer(tokenizer)
         model.name_or_path = config.name_or_path = tokenizer.name_or_path = self.location
         return model, tokenizer
 

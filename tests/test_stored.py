@@ -92,7 +92,10 @@ def test_a_stored_run_resumes_and_ends_as_an_unbroken_one_did(tmp_path, later_re
     history, unbroken = results["history"], UNBROKEN[name]["history"]
     assert [(row["stage"], row["step"]) for row in history] == [(row["stage"], row["step"]) for row in unbroken]
     assert history[-1]["valid_loss"] == pytest.approx(unbroken[-1]["valid_loss"], abs=1e-3)
-    assert load(tmp_path / "run")[1].tokens == run.vocabulary["tokens"]
+    model, tokenizer = load(tmp_path / "run")
+    assert tokenizer.tokens == run.vocabulary["tokens"]
+    assert model.config.vocabulary_digest == tokenizer.digest
+    assert json.loads((tmp_path / "run/config.json").read_text())["format_version"] == FORMAT_VERSION
 
 
 def test_a_stored_run_refuses_the_users_other_choices(tmp_path):

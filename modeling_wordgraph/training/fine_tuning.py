@@ -17,7 +17,6 @@ from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import Source
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig
-from modeling_wordgraph.nn.lexicon import Lexicon
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.merging import merge_tokenizers
 from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN, WordGraphTokenizer
@@ -38,11 +37,7 @@ FADE = 0.01
 def counted_by(model: SentenceModel) -> dict[str, Tensor]:
     """What a model took from `Statistics`, by the last part of each buffer's name."""
     saved = model.state_dict()
-    return {
-        name.rpartition(".")[2].replace("word_traits", "word_classes"): buffer
-        for name, buffer in model.named_buffers()
-        if name in saved
-    }
+    return {name.rpartition(".")[2]: buffer for name, buffer in model.named_buffers() if name in saved}
 
 
 class Parent:
@@ -109,22 +104,20 @@ class Parent:
     @torch.no_grad()
     def inherit_weights(self, model: SentenceModel, statistics: Statistics) -> None:
         """A new word starts as the unknown word, which is how the parent saw it, and anything else new as the mean."""
-        size, inherited, by_word = model.config.vocab_size, dict(self.model.named_parameters()), self._by_word()
-        lexicon = next((module for module in model.modules() if isinstance(module, Lexicon)), None)
-        entries, counts, words = statistics.entries, statistics.entry_counts, torch.arange(size)
+        size, entries, counts = model.config.vocab_size, statistics.entries, statistics.entry_counts
+        widened = copy.deepcopy(self.model)
+        widened.resize_token_embeddings(size)
+        inherited = dict(widened.named_parameters())
         for name, parameter in model.named_parameters():
             old = inherited[name]
-            if lexicon is not None and parameter is lexicon.bias:
+            if name.endswith("lexicon.bias"):
                 parameter.copy_(_biases(self._rekeyed(self.buffers["entries"], size), old, entries, counts, size))
-            elif name in by_word and old.ndim == 1:
-                kept, totals = (
-                    (~self.redacted).nonzero()[:, 0],
-                    counts.new_zeros(size).index_add_(0, entries % size, counts),
-                )
-                parameter.copy_(_biases(kept, old[kept], words, totals, size))
+            elif name.endswith("output.bias") and "entries" not in self.buffers:  # a softmax over all words
+                kept = (~self.redacted).nonzero()[:, 0]
+                totals = counts.new_zeros(size).index_add_(0, entries % size, counts)
+                parameter.copy_(_biases(kept, old[kept], torch.arange(size), totals, size))
             else:
-                filler = old[UNKNOWN] if name in by_word else old.mean(0)
-                parameter.copy_(torch.cat([old, filler.expand(len(parameter) - len(old), *old.shape[1:])]))
+                parameter.copy_(torch.cat([old, old.mean(0).expand(len(parameter) - len(old), *old.shape[1:])]))
 
     def _merged(self, new: WordGraphTokenizer) -> WordGraphTokenizer:
         """The parent's readings come first, so that a word keeps its trained id whatever its case in the corpus."""
@@ -136,14 +129,6 @@ class Parent:
         ranks = {(each[0], each[column]): rank for rank, each in reversed(list(enumerate(self.tokenizer.readings)))}
         readings = sorted(content["readings"], key=lambda each: ranks.get((each[0], each[column]), math.inf))
         return WordGraphTokenizer(vocabulary=content | {"readings": readings})
-
-    def _by_word(self) -> set[str]:
-        """The parameters with a row for each word: those that one more word would make larger."""
-        config = copy.deepcopy(self.config)
-        config.vocab_size += 1
-        with torch.device("meta"):
-            larger = dict(type(self.model)(config).named_parameters())
-        return {name for name, parameter in self.model.named_parameters() if larger[name].shape != parameter.shape}
 
     def _rekeyed(self, entries: Tensor, size: int) -> Tensor:
         return entries // self.config.vocab_size * size + entries % self.config.vocab_size
