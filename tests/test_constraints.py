@@ -4,7 +4,7 @@ from operator import eq
 
 import pytest
 import torch
-from helpers import TOY, any_heads, conllu, needs_english, projective_heads
+from helpers import TOY, any_heads, conllu, needs_english, projective_heads, small_recipe
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +12,7 @@ from modeling_wordgraph import InputError, Request, load
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.models.wordgraph.specification import ANCHORED, KEYWORD
 from modeling_wordgraph.syntax.trees import check_tree, projectivize
+from modeling_wordgraph.training import train
 
 WORDS = st.sampled_from(["cat", "the", "sleeps", "Ivy", ".", "axolotl", "New York", "CAT", "<unk>", "猫"])
 CAT = conllu("The/DET/2/det cat/NOUN/3/nsubj sleeps/VERB/0/root+ ./PUNCT/3/punct")
@@ -127,6 +128,32 @@ def test_keywords_take_their_natural_places(write):
     )
     assert roles["pond", "obl"] > 50  # of the three relations that a noun can have
     assert roles["follows", "root"] + roles["follows", "conj"] > 70
+
+
+@pytest.mark.parametrize("options", [{}, {"max_length": 6}, {"root": "loved"}, {"expand": CAT}], ids=str)
+def test_a_keyword_takes_a_role_of_its_tag_and_never_the_full_stops_place(options):
+    model, tokenizer = load("wordgraph-imdb")
+    torch.manual_seed(1)
+    keywords, relations, tags = ["apple", "school", "happy"], model.config.relation_ids, model.config.tag_names
+    output = model.generate(
+        tokenizer=tokenizer, keywords=keywords, num_return_sequences=200, return_dict_in_generate=True, **options
+    )
+    sentences = model.sentences(output, tokenizer)
+    assert sum(not sentence.tokens[-1].isalnum() for sentence in sentences) >= 190
+    for sentence in sentences:
+        for token, tag, relation in zip(sentence.tokens, sentence.upos, sentence.relations, strict=True):
+            if token.lower() in keywords:
+                assert relation != "punct"
+                assert model.network.roles[:, relations[relation], tags.index(tag)].any()
+
+
+def test_a_keyword_may_end_a_sentence_where_the_corpus_has_no_full_stops(tmp_path):
+    commands = [f"{verb}/VERB/0/root {place}/ADV/1/advmod" for verb in ("go", "stay") for place in ("home", "here")]
+    (tmp_path / "commands.conllu").write_text(conllu(*commands))
+    train(tmp_path / "commands.conllu", tmp_path / "model", recipe=small_recipe("wordgraph", 60))
+    model, tokenizer = load(tmp_path / "model")
+    ids = model.generate(tokenizer=tokenizer, keywords=["home"], num_return_sequences=20)
+    assert set(tokenizer.batch_decode(ids)) == {"go home", "stay home"}
 
 
 def test_expansion_grows_and_drops_a_capital_that_was_only_first(write):

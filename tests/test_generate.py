@@ -1,12 +1,17 @@
 """What every model's `generate` promises."""
 
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 import torch
-from helpers import MODEL_RECIPES, TOY
-from transformers import AutoModel, AutoTokenizer, GenerationConfig
+from helpers import MODEL_RECIPES, TOY, conllu, needs_english, python, small_recipe
+from transformers import AutoModel, AutoTokenizer, GenerationConfig, set_seed
 
-from modeling_wordgraph import InputError, load
+from modeling_wordgraph import InputError, SentenceCollator, checkpoint_path, load
 from modeling_wordgraph.corpus.files import read_conllu
+from modeling_wordgraph.training import train
 
 
 @pytest.fixture(params=MODEL_RECIPES)
@@ -79,6 +84,9 @@ def test_a_generation_config_sits_between_the_models_and_the_arguments(toy):
         ({"num_return_sequences": 0}, "num_return_sequences"),
         ({"min_length": 5, "max_length": 4}, "min_length is 5"),
         ({"min_length": 10**9}, "at most 1024"),
+        ({"eos_token_id": 5}, "eos_token_id"),
+        ({"eos_token_id": 0}, "eos_token_id"),
+        ({"pad_token_id": 5}, "pad_token_id"),
         ({"final_round": True}, "without a final round"),
         ({"tags": "DT NN"}, "does not support tags"),
     ],
@@ -117,7 +125,8 @@ def test_score_sums_its_words_and_does_not_depend_on_the_batch(pair):
     for sentence, row in zip(sentences, model.score(sentences, tokenizer), strict=True):
         assert row["text"] == sentence.text
         assert len(row["word_log_probabilities"]) == len(sentence.tokens)
-        assert row["log_probability"] <= sum(row["word_log_probabilities"]) + 1e-4
+        parts = sum(row["word_log_probabilities"]) + row["length_log_probability"]
+        assert row["log_probability"] == pytest.approx(parts, abs=1e-4)
         assert row["log_probability"] == pytest.approx(
             model.score([sentence], tokenizer)[0]["log_probability"], abs=1e-3
         )
@@ -138,3 +147,99 @@ def test_the_auto_classes_load_it_and_saving_again_keeps_the_code(trained, tmp_p
     tokenizer.save_pretrained(tmp_path)
     assert {file.name for file in tmp_path.glob("*.py")} == {file.name for file in folder.glob("*.py")}
     assert seeded(AutoModel.from_pretrained(tmp_path)).equal(seeded(model))
+
+
+def test_score_reports_an_unknown_label(toy):
+    sentence = replace(next(read_conllu(TOY)), label="angry")
+    [row] = toy[0].score(sentence, toy[1])
+    assert (row["log_probability"], row["reason"]) == (None, "never seen: the label angry; the labels are happy, sad")
+
+
+@needs_english
+@pytest.mark.parametrize("name", ["wordgraph-imdb", "grammargan-imdb"])
+def test_score_parses_strings_and_an_unseen_length_costs_what_its_rarity_says(name):
+    model, tokenizer = load(name)
+    good, bad = model.score(["The plot is thin.", "The plot are thin."], tokenizer)
+    assert good["tokens"] == ["The", "plot", "is", "thin", "."]
+    assert good["log_probability"] > bad["log_probability"]
+    # 14 lengths in 80,000 sentences of 19.6 words: log(14 / 80,014 / 19.6 * (18.6 / 19.6) ** 4)
+    assert good["length_log_probability"] == pytest.approx(-11.84, abs=0.02)
+
+
+@needs_english
+def test_text_is_parsed_only_by_a_pipeline_that_suits_the_model(toy):
+    model, tokenizer = toy  # its relations are those of Universal Dependencies
+    assert model.score("The cat sleeps.", tokenizer)[0]["log_probability"] > -30
+    with pytest.raises(InputError, match="another scheme than the model's treebank, which has no acomp"):
+        model.generate(tokenizer=tokenizer, expand="The cat is small.")
+    assert model.generate(tokenizer=tokenizer, expand="The cat is small.", spacy="en_core_web_sm").shape[1] > 5
+    model.config.spacy_pipeline = "eu_missing"
+    with pytest.raises(InputError, match="eu_missing, which is not installed"):
+        model.score("The cat sleeps.", tokenizer)
+
+
+def test_a_model_of_another_language_never_parses_as_english(tmp_path):
+    (tmp_path / "fr.conllu").write_text(conllu("Le/DET/2/det chat/NOUN/3/nsubj dort/VERB/0/root"))
+    train(tmp_path / "fr.conllu", tmp_path / "model", recipe=small_recipe("wordgraph", 1))
+    model, tokenizer = load(tmp_path / "model")
+    with pytest.raises(InputError, match="does not seem to be English"):
+        model.generate(tokenizer=tokenizer, expand="Le chat dort")
+
+
+def test_the_tokenizers_output_is_scored_or_refused_in_one_line(pair):
+    model, tokenizer = pair
+    for inputs in (tokenizer("The cat sleeps."), tokenizer(["The cat sleeps."], return_tensors="pt")):
+        if model.config.uses_tags:
+            with pytest.raises(InputError, match=r"^[^\n]*model.score[^\n]*SentenceCollator$"):
+                model(**inputs)
+        else:
+            expected = model.score("The cat sleeps.", tokenizer)[0]["log_probability"]
+            assert model(**inputs).log_probability.item() == pytest.approx(expected)
+
+
+def test_added_tokens_get_vectors_and_the_other_words_keep_theirs(pair, tmp_path):
+    model, tokenizer = pair
+    sentences, old = list(read_conllu(TOY))[:4], model.get_input_embeddings().weight.clone()
+    before = [row["log_probability"] for row in model.score(sentences, tokenizer)]
+    assert (len(old), tokenizer.add_tokens(["axolotl"])) == (len(tokenizer) - 1, 1)
+    new = model.resize_token_embeddings(len(tokenizer)).weight
+    assert new.equal(torch.cat([old, old[tokenizer.unk_token_id, None]]))
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    model, tokenizer = load(tmp_path)
+    assert [row["log_probability"] for row in model.score(sentences, tokenizer)] == pytest.approx(before, abs=0.05)
+
+
+def test_generating_and_training_work_with_deterministic_algorithms(pair):
+    model, tokenizer = pair
+    options = {"keywords": ["fox"]} if "keywords" in model.constraints else {}
+    try:
+        set_seed(0, deterministic=True)
+        first = model.generate(tokenizer=tokenizer, num_return_sequences=8, **options)
+        model(**SentenceCollator(tokenizer, model.config)(list(read_conllu(TOY))[:4])).loss.backward()
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert first.equal(seeded(model, tokenizer=tokenizer, num_return_sequences=8, **options))
+
+
+def test_another_models_vocabulary_is_refused_by_every_loader(trained, tmp_path):
+    shutil.copytree(trained("wordgraph"), tmp_path, dirs_exist_ok=True)
+    shutil.copy(Path(checkpoint_path(), "vocabulary.json"), tmp_path)
+    model = AutoModel.from_pretrained(tmp_path)
+    for use in (load, AutoTokenizer.from_pretrained, lambda _: model.generate(tokenizer=load()[1])):
+        with pytest.raises(InputError, match=r"vocabulary\.json is not the one"):
+            use(tmp_path)
+
+
+def test_importing_and_generating_leave_the_host_alone():
+    code = """
+import gc, torch, transformers
+torch.manual_seed(7)
+gc.disable()
+import modeling_wordgraph
+model, tokenizer = modeling_wordgraph.load()
+assert torch.rand(1) == torch.rand(1, generator=torch.Generator().manual_seed(7))
+model.generate(tokenizer=tokenizer, keywords=["axolotl"])
+print(gc.isenabled(), gc.get_freeze_count(), torch.initial_seed())
+"""
+    assert python("-c", code) == "False 0 7\n"

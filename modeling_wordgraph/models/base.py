@@ -197,7 +197,7 @@ class SentenceModel(PushMixin, PreTrainedModel, GenerationMixin):
         if self.config.vocabulary_digest:
             fits = self.config.vocabulary_digest == tokenizer.digest
         else:
-            fits = max(reading[0] for reading in tokenizer.readings) < self.config.vocab_size <= len(tokenizer)
+            fits = tokenizer.last_read_id < self.config.vocab_size <= len(tokenizer)
         if not fits:
             raise InputError("vocabulary.json is not the one that this model was trained with")
 

@@ -76,6 +76,8 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
             for tag in (upos if self.tag_set == "upos" else xpos, None):
                 self._word_ids.setdefault((self._entries[index].word, tag), index)
                 self._columns.setdefault((index, tag), columns)
+        if kwargs.setdefault("vocabulary_digest", self.digest) != self.digest:
+            raise InputError("vocabulary.json is not the one that tokenizer_config.json was saved with")
         super().__init__(**{"pad_token": SPECIAL_TOKENS[PAD], "unk_token": SPECIAL_TOKENS[UNKNOWN], **kwargs})
         self.add_tokens([AddedToken(**fields) for fields in vocabulary.get("added_tokens", ())])
 
@@ -90,7 +92,12 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
             "keep_identifiers": self.keep_identifiers,
         } | ({"added_tokens": added} if added else {})
 
-    @property
+    @cached_property
+    def last_read_id(self) -> int:
+        """The last id that the corpus had. Format 1 saved keywords after it."""
+        return max((index for index, *_ in self.readings), default=UNKNOWN)
+
+    @cached_property
     def digest(self) -> str:
         """Identifies the learned words and their ids. A model keeps it, and so knows its own tokenizer."""
         return hashlib.sha256(json.dumps(self._learned).encode()).hexdigest()[:16]
