@@ -138,7 +138,7 @@ def random_wordgraph(seed=0, **settings):
         WordGraphConfig(vocab_size=WORDS, longest=12, tag_sizes=[WORDS - 1] * TAGS, **names, **sizes | settings)
     )
     entries = torch.tensor([tag * WORDS + word for tag in range(TAGS) for word in range(1, WORDS)])
-    roles, nothing = torch.ones(3, RELATIONS, TAGS, dtype=torch.bool), torch.zeros(0, dtype=torch.long)
+    roles, nothing = torch.ones(3, RELATIONS, TAGS, dtype=torch.long), torch.zeros(0, dtype=torch.long)
     lengths = torch.tensor([0] + [1] * 12)
     model.set_statistics(
         Statistics(

@@ -144,7 +144,8 @@ def test_a_keyword_takes_a_role_of_its_tag_and_never_the_full_stops_place(option
         for token, tag, relation in zip(sentence.tokens, sentence.upos, sentence.relations, strict=True):
             if token.lower() in keywords:
                 assert relation != "punct"
-                assert model.network.roles[:, relations[relation], tags.index(tag)].any()
+                counts = model.network.roles[:, :, tags.index(tag)].sum(0)
+                assert counts[relations[relation]] >= counts.sum() / 1000 > 1
 
 
 def test_a_keyword_may_end_a_sentence_where_the_corpus_has_no_full_stops(tmp_path):

@@ -10,7 +10,7 @@ class Statistics:
     entries: Tensor  # tag * vocabulary size + word, ascending; each tag has the unknown word too
     entry_counts: Tensor
     length_counts: Tensor  # sentences of each length, from 0 to the longest
-    roles: Tensor  # [side, relation, tag]: whether the three occur together
+    roles: Tensor  # [side, relation, tag]: how often the three occur together; format 1 says only whether they do
     word_classes: Tensor  # [words, 2], from `text.word_classes`
     openings: Tensor  # [patterns, words]: the entries that sentences start with, or 0 past their end
     opening_counts: Tensor

@@ -94,12 +94,14 @@ class Examples:
     def statistics(self, config: SentenceConfig, word_classes: Tensor) -> Statistics:
         tags, relations = max(len(config.tag_names), 1), max(len(config.relation_names), 1)
         counts = torch.zeros(tags * config.vocab_size, dtype=torch.long)
-        roles = torch.zeros(3, relations, tags, dtype=torch.bool)
+        roles = torch.zeros(3, relations, tags, dtype=torch.long)
         openings: Counter[tuple[int, ...]] = Counter()
         for batch in self.batches(2048):
             real, keys = batch["input_ids"] != PAD, batch["tags"] * config.vocab_size + batch["input_ids"]
             counts.index_add_(0, keys.flatten(), real.flatten().long())
-            roles[sides_of(batch["heads"])[real], batch["relations"][real], batch["tags"][real]] = True
+            roles.index_put_(
+                (sides_of(batch["heads"]), batch["relations"], batch["tags"]), real.long(), accumulate=True
+            )
             if size := config.opening_length:
                 first = torch.nn.functional.pad(batch["input_ids"], (0, size))[:, :size]
                 starts = torch.nn.functional.pad(keys, (0, size))[:, :size]

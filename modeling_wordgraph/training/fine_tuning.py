@@ -165,8 +165,8 @@ class Parent:
         roles = own.clone()
         if "roles" in self.buffers:
             old = self.buffers["roles"].clone()
-            old[:, self.foreign] = False
-            roles[:, : old.shape[1], : old.shape[2]] |= old
+            old[:, self.foreign] = 0
+            roles[:, : old.shape[1], : old.shape[2]] += old
         return roles
 
     def _word_classes(self, own: Tensor) -> Tensor:

@@ -53,7 +53,7 @@ class BroadcastNetwork(Network):
         # The paper has no tags or relations. These layers read its network, and do not train it.
         self.annotator = nn.Linear(3 * size + 3, 4 * size)
         self.tag, self.relation = nn.Linear(4 * size, tags), nn.Linear(4 * size, relations)
-        self.register_buffer("roles", torch.ones(3, relations, tags, dtype=torch.bool))
+        self.register_buffer("roles", torch.ones(3, relations, tags, dtype=torch.long))
         self.register_buffer("word_tags", torch.ones(config.vocab_size, tags, dtype=torch.bool))
 
     @property

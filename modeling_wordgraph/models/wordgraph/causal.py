@@ -97,7 +97,7 @@ class CausalNetwork(Network):
         self.revision = Revision(config) if config.final_round else None
         self.register_buffer("length_counts", torch.ones(config.longest + 1, dtype=torch.long))
         self.register_buffer("word_classes", torch.zeros(config.vocab_size, 2, dtype=torch.long))
-        self.register_buffer("roles", torch.ones(3, relations, tags, dtype=torch.bool))
+        self.register_buffer("roles", torch.ones(3, relations, tags, dtype=torch.long))
 
     @property
     def word_head(self) -> Lexicon:

@@ -75,12 +75,16 @@ class ConstraintState:
         if name == "relation":
             return self.given.allowed_relations[self.placed, context.sides]
         if name == "tag":
-            return narrowed(self.given.allowed_tags[self.placed], allowed)
+            usual = self.given.usual[self.relations] | (self.placed == 0)[:, None]
+            return narrowed(narrowed(self.given.allowed_tags[self.placed], usual), allowed)
         remaining = context.remaining - self.anchors
         return possible_valencies(self.free_slots, remaining, context.sides, self.required, self.anchors > 0)
 
-    def close(self, valencies: Tensor) -> None:
-        self.free_slots = self.free_slots + slots_opened(valencies & ~self.required)
+    def record(self, name: str, choices: Tensor) -> None:
+        if name == "relation":
+            self.relations = choices
+        elif name == "valency":
+            self.free_slots = self.free_slots + slots_opened(choices & ~self.required)
 
     def as_written(self, words: Tensor) -> Tensor:
         """A forest's words, with each given one spelled as it was given."""
@@ -105,8 +109,7 @@ class ConstrainedSampling(Sampling):
             return choices
         assert allowed is not None
         choices = super()._settle(name, logits, self.constraints.narrow(name, allowed))
-        if name == "valency":
-            self.constraints.close(choices)
+        self.constraints.record(name, choices)
         return choices
 
     def _settle_word(self, queries: Tensor, tags: Tensor, label_shift: Tensor | None) -> tuple[Tensor, Tensor | None]:

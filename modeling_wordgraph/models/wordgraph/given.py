@@ -14,9 +14,9 @@ from modeling_wordgraph.text.tokenizer import PAD
 class GivenNodes:
     """Node 0 stands for none: a word that the model chooses freely. Rows with one specification share its nodes."""
 
-    def __init__(self, by_row: list[Specification], config: WordGraphConfig, seen: Tensor, lexicon: Lexicon) -> None:
+    def __init__(self, by_row: list[Specification], config: WordGraphConfig, counts: Tensor, lexicon: Lexicon) -> None:
         def tensor(values: list) -> Tensor:
-            return torch.tensor(values, dtype=torch.long, device=seen.device)
+            return torch.tensor(values, dtype=torch.long, device=counts.device)
 
         distinct = list({id(each): each for each in by_row}.values())
         numbers = {id(each): number for number, each in enumerate(distinct)}
@@ -39,36 +39,37 @@ class GivenNodes:
         )
 
         # For each row.
-        ranks = torch.arange(1, int(keywords.max()) + 1, device=seen.device)
+        ranks = torch.arange(1, int(keywords.max()) + 1, device=counts.device)
         self.keywords = links(ranks * (ranks <= keywords[:, None]), (offsets + anchors)[:, None])[self.specifications]
         self.roots = links(tensor([each.root for each in distinct]), offsets)[self.specifications]
         self.anchor_counts = anchors[self.specifications]
         self.needs_mark = tensor([each.needs_mark for each in distinct])[self.specifications]
 
-        self.allowed_tags, self.allowed_relations, self.fits = self._roles(
-            column("is_word").bool(), config, Roles(seen), lexicon
-        )
+        roles, is_word = Roles(counts), column("is_word").bool()
+        self.usual = roles.usual()
+        self.allowed_tags = self._tags(lexicon, _not_punctuation(is_word, config.tag_names))
+        self.allowed_relations, self.fits = self._relations(roles, _not_punctuation(is_word, config.relation_names))
 
-    def _roles(
-        self, is_word: Tensor, config: WordGraphConfig, roles: Roles, lexicon: Lexicon
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """[nodes, tags], [nodes, sides, relations], and [nodes, sides]: whether the corpus has a role for it there."""
-        every_relation, every_tag = (torch.arange(size, device=is_word.device) for size in roles.tags.shape[1:])
+    def _tags(self, lexicon: Lexicon, sensible: Tensor) -> Tensor:
+        """[nodes, tags]: the given tag, or else those that the word had in the corpus."""
+        seen = narrowed((lexicon.tag_counts(self.words) > 0) | (self.words == PAD)[:, None], sensible)
+        exact = torch.arange(seen.shape[1], device=seen.device) == self.tags[:, None]
+        return torch.where((self.tags == ANY)[:, None], seen, exact)
 
-        def not_punctuation(names: list[str]) -> Tensor:
-            return ~(is_word[:, None] & is_word.new_tensor([name.lower() == "punct" for name in names] or [False]))
-
-        tags = narrowed(
-            (lexicon.tag_counts(self.words) > 0) | (self.words == PAD)[:, None], not_punctuation(config.tag_names)
-        )
-        tags = torch.where((self.tags == ANY)[:, None], tags, every_tag == self.tags[:, None])
-
-        possible = narrowed(roles.relations, not_punctuation(config.relation_names)[:, None])
-        seen = torch.einsum("nt,srt->nsr", tags.float(), roles.tags.float()) > 0
+    def _relations(self, roles: Roles, sensible: Tensor) -> tuple[Tensor, Tensor]:
+        """[nodes, sides, relations]: the given one, or else those of the node's tags. Also [nodes, sides]: if any."""
+        of_tags = torch.einsum("nt,srt->nsr", self.allowed_tags.float(), (roles.tags & self.usual).float()) > 0
+        of_tags &= sensible[:, None]
         # A word that is forced onto the wrong side of a head still takes a relation of its tag, from the other side.
-        mirrored = seen[:, [0, RIGHT, LEFT]] & not_punctuation(config.relation_names)[:, None]
-        mirrored[:, 0] = False
-        fits = (possible & seen).any(-1, keepdim=True)
-        relations = torch.where(fits, possible & seen, torch.where(mirrored.any(-1, keepdim=True), mirrored, possible))
-        exact = (every_relation == self.relations[:, None])[:, None]
-        return tags, torch.where((self.relations == ANY)[:, None, None], relations, exact), fits[..., 0]
+        either_side = of_tags.clone()
+        either_side[:, [LEFT, RIGHT]] |= of_tags[:, [RIGHT, LEFT]]
+        anything = narrowed(roles.relations, sensible[:, None])
+        allowed = narrowed(torch.where(either_side.any(-1, keepdim=True), either_side, anything), of_tags)
+        allowed[0] = roles.relations
+        exact = torch.arange(allowed.shape[2], device=allowed.device) == self.relations[:, None, None]
+        return torch.where((self.relations == ANY)[:, None, None], allowed, exact), of_tags.any(-1)
+
+
+def _not_punctuation(is_word: Tensor, names: list[str]) -> Tensor:
+    """[nodes, names]: false for a word under the tag or the relation of punctuation."""
+    return ~(is_word[:, None] & is_word.new_tensor([name.lower() == "punct" for name in names] or [False]))

@@ -8,15 +8,21 @@ from torch import Tensor
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT
 
 UNSEEN_ROLE = math.log(1000)  # what a score loses for each choice that would never be drawn
+RARE = 1000  # a relation that fewer than one in so many of a tag's words have is likely a parser's slip
 
 
 class Roles:
-    def __init__(self, seen: Tensor) -> None:
+    def __init__(self, counts: Tensor) -> None:
         """Takes [side, relation, tag]. If the corpus has nothing on one side, the other side's roles serve."""
-        self.tags = seen.clone()
+        self.counts, self.tags = counts, counts > 0
         for side, other in ((LEFT, RIGHT), (RIGHT, LEFT)):
-            self.tags[side] |= seen[other] & ~seen[side].any()
+            self.tags[side] |= self.tags[other] & ~self.tags[side].any()
         self.relations = self.tags.any(-1)  # [side, relation]
+
+    def usual(self) -> Tensor:
+        """[relation, tag]: the pairs that a keyword may take."""
+        counts = self.counts.sum(0)
+        return (counts > 0) & (counts * RARE >= counts.sum(0))
 
 
 def narrowed(allowed: Tensor, preferred: Tensor) -> Tensor:
