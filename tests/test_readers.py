@@ -100,6 +100,8 @@ def test_a_data_row_is_never_the_header(read):
         ("a.csv", "document,said\na.txt,It is good.\n", {}, "could be 'document' or 'said'"),
         ("a.csv", "Hello\nGood day\n", {}, "a.csv:1: .*--no-header"),
         ("a.csv", "It is good.,comment\nIt is bad.,review\n", {}, "a.csv:1: .*--no-header"),
+        ("a.csv", "a1,It is good.,text\na2,It is bad.,text\n", {}, "a.csv:1: .*--no-header"),
+        ("a.csv", "It is good.,pos\n", {"text_column": "1"}, "no column '1'.*--no-header"),
         ("a.csv", "Well, well.\nNo.\n", {"header": False, "text_column": "1"}, "a.csv:2: the row has 1 cells"),
         ("a.csv", "text,text\na,b\n", {}, "more than one column"),
         ("a.csv", CSV + "One, two,pos\n", {}, "a.csv:4: the row has 3 cells"),
@@ -178,8 +180,9 @@ def test_plainly_separate_lines_stay_apart(read, lines):
     [
         textwrap.wrap(PROSE[0].lower().replace(".", ""), 60),
         ["The gardener,", "who had opened the gate some time before the rain began,", "waited."],
+        ["Turn on the kitchen lights", "set an alarm for seven am", "play some jazz in the den", "is it cold today?"],
     ],
-    ids=["no punctuation", "no margin"],
+    ids=["no punctuation", "no margin", "commands"],
 )
 def test_anything_between_asks_for_a_flag(read, lines):
     with pytest.raises(InputError, match=r"a\.txt: .*--lines.*--paragraphs"):

@@ -59,8 +59,8 @@ def open_table(table: Table, options: ReadOptions) -> Source:
         return Source(name=table.name, documents=lambda: iter(()), reading="empty")
     columns = [name for name in table.columns if name.strip()]
     with located(table.header or table.name):
-        asked = _asked_for(options.text_column, columns)
-        label = _asked_for(options.label_column, columns) or _match(columns, LABEL_NAMES)
+        asked = _asked_for(options.text_column, table)
+        label = _asked_for(options.label_column, table) or _match(columns, LABEL_NAMES)
         if table.header and not names_text(columns, options):
             raise _no_text(table, "the header does not name the text")
     sample = [row for _, row in islice(table.rows(), SAMPLE_ROWS)]
@@ -103,13 +103,15 @@ def _usual_text(table: Table, columns: list[str], sample: list[dict[str, Any]]) 
     name = _match(columns, TEXT_NAMES) or (columns[0] if len(columns) == 1 else None)
     if name is None:
         raise _no_text(table, "no column has a usual name for text")
-    if _plain(name) != "text":
-        words = {column: sum(len(WORD_GAP.findall(str(row.get(column)))) for row in sample) for column in columns}
-        for other in columns:
-            if other != name and (
-                words[other] > 2 * words[name] or re.split(r"[\W_]", _plain(other))[-1] in TEXT_NAMES
-            ):
-                raise _no_text(table, f"the text could be {name!r} or {other[:40]!r}")
+    words = {column: sum(len(WORD_GAP.findall(str(row.get(column)))) for row in sample) for column in columns}
+    for other in columns:
+        is_wordier = words[other] > 2 * words[name]
+        if _plain(name) == "text":  # which only a row of data, taken for the header, can put in doubt
+            is_rival = bool(table.header and is_wordier and WORD_GAP.search(other))
+        else:
+            is_rival = is_wordier or re.split(r"[\W_]", _plain(other))[-1] in TEXT_NAMES
+        if is_rival and other != name:
+            raise _no_text(table, f"the text could be {name!r} or {other[:40]!r}")
     return name
 
 
@@ -118,10 +120,11 @@ def _no_text(table: Table, cause: str) -> InputError:
     return InputError(f"{cause}; choose one of {_listed(table.columns)} with --text-column{headerless}")
 
 
-def _asked_for(name: str | None, columns: list[str]) -> str | None:
-    found = _match(columns, [name]) if name else None
+def _asked_for(name: str | None, table: Table) -> str | None:
+    found = _match(table.columns, [name]) if name else None
     if name and found is None:
-        raise MissingColumn(f"no column {name!r}; the columns are {_listed(columns)}")
+        numbered = "; with --no-header they go by number" if table.header and name.isdecimal() else ""
+        raise MissingColumn(f"no column {name!r}; the columns are {_listed(table.columns)}{numbered}")
     return found
 
 

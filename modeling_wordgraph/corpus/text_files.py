@@ -13,6 +13,7 @@ from modeling_wordgraph.errors import InputError
 
 SAMPLE_LINES = 1000  # decide the layout
 SENTENCE_END = re.compile(f"[{MARKS}][{CLOSERS}]*$")
+INNER_MARK = re.compile(rf"[,;:\uff0c{MARKS}]\W*[^\W\d]")
 LONG_WORD = re.compile(r"[!-~]{30}")  # such as a URL, which sticks out past any margin
 OTHER_FORMATS = {
     "JSON, whose file name must end in .json or .jsonl": re.compile(r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*".*"\s*\]$|\[$'),
@@ -47,7 +48,8 @@ def plain_layout(lines: list[str]) -> Layout | None:
     if len(breaks) <= len(pairs) / 3:
         return "lines" if full < 0.5 or uncapitalised else None
     if full >= 0.8 and prose >= 0.7 and margin >= 25:
-        return "paragraphs"
+        # So does a list of short phrases, if the first has a capital and the last is a question.
+        return "paragraphs" if margin >= 60 or any(map(INNER_MARK.search, lines)) else None
     return "lines" if prose < 0.5 and (margin < 40 or full < 0.7) else None
 
 
