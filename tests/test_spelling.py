@@ -195,6 +195,12 @@ def test_a_merge_keeps_the_parents_ids_and_both_ways_of_spelling():
     assert spell(merged, "ce/PRON est de/ADP le/DET chat que/SCONJ on aime !") == "c'est du chat qu'on aime!"
 
 
+def test_a_merge_keeps_a_words_id_when_the_new_corpus_writes_it_in_another_case():
+    parent = learned("we like the web/NOUN")
+    merged = merge_tokenizers(parent, learned("we like the Web/NOUN"), len(parent))
+    assert merged.word_id("Web", "NOUN") == merged.word_id("web") == parent.word_id("web")
+
+
 def test_a_tiny_corpus_changes_only_the_spacing_that_it_contradicts():
     parent, words = load()[1], "the film is n't ( so ) good , and it 's long !"
     merged = merge_tokenizers(parent, learned(*["Yes+ , (+ so+ ) long !", "Oh+ , no+ ."] * 3), len(parent))

@@ -1,5 +1,6 @@
 """Joins the tokenizer of a saved model with that of a new corpus, for fine-tuning."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -23,7 +24,11 @@ def merge_tokenizers(parent: WordGraphTokenizer, new: WordGraphTokenizer, size: 
     names = [tagged.get((new.forms[each[0]], each[column]), new.tokens[each[0]]) for each in new.readings]
     tokens = list(dict.fromkeys(tokens + names))
     ids = {token: index for index, token in enumerate(tokens)}
+    # The new corpus gives a word its lemma and features. The parent's order stands, and with it the id that a word
+    # has whatever its case.
+    ranks = {(each[0], each[column]): rank for rank, each in reversed(list(enumerate(readings)))}
     readings = [[ids[name], *each[1:]] for name, each in zip(names, new.readings, strict=True)] + readings
+    readings.sort(key=lambda each: ranks.get((each[0], each[column]), math.inf))
     renamed = {new.tokens[each[0]]: name for name, each in reversed(list(zip(names, new.readings, strict=True)))}
 
     added = asdict(new.spelling)

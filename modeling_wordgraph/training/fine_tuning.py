@@ -19,7 +19,7 @@ from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.merging import merge_tokenizers
-from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN, WordGraphTokenizer
+from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN
 from modeling_wordgraph.text.vocabulary import Vocabulary
 from modeling_wordgraph.text.word_classes import WORD_CLASSES
 from modeling_wordgraph.training.configuring import architecture
@@ -76,8 +76,11 @@ class Parent:
                 "corpus's, and no longer %s.",
                 ", ".join(relations[index] for index in self.foreign),
             )
+        size = self.config.vocab_size
+        tokenizer = merge_tokenizers(self.tokenizer, new.tokenizer, size)
+        self.redacted = torch.tensor([tokenizer.tokens[index] != self.tokenizer.tokens[index] for index in range(size)])
         return Vocabulary(
-            tokenizer=self._merged(new.tokenizer),
+            tokenizer=tokenizer,
             tag_names=list(dict.fromkeys(self.config.tag_names + new.tag_names)),
             relation_names=list(dict.fromkeys(relations + new.relation_names)),
             label_names=list(dict.fromkeys(self.config.label_names + new.label_names)),
@@ -118,17 +121,6 @@ class Parent:
                 parameter.copy_(_biases(kept, old[kept], torch.arange(size), totals, size))
             else:
                 parameter.copy_(torch.cat([old, old.mean(0).expand(len(parameter) - len(old), *old.shape[1:])]))
-
-    def _merged(self, new: WordGraphTokenizer) -> WordGraphTokenizer:
-        """The parent's readings come first, so that a word keeps its trained id whatever its case in the corpus."""
-        size, column = self.config.vocab_size, 2 if new.tag_set == "upos" else 3
-        content = merge_tokenizers(self.tokenizer, new, size).vocabulary
-        self.redacted = torch.tensor(
-            [a != b for a, b in zip(content["tokens"][:size], self.tokenizer.tokens, strict=False)]
-        )
-        ranks = {(each[0], each[column]): rank for rank, each in reversed(list(enumerate(self.tokenizer.readings)))}
-        readings = sorted(content["readings"], key=lambda each: ranks.get((each[0], each[column]), math.inf))
-        return WordGraphTokenizer(vocabulary=content | {"readings": readings})
 
     def _rekeyed(self, entries: Tensor, size: int) -> Tensor:
         return entries // self.config.vocab_size * size + entries % self.config.vocab_size
