@@ -58,8 +58,8 @@ def main(model: str = "wordgraph-imdb", split: str = "test", count: int = 1000, 
     sources = random.sample(everything, count)
     kinds = {
         "unconstrained": [Request() for _ in sources],
-        "three keywords": [Request(keywords_of(source, 3)) for source in sources],
-        "one to six keywords": [Request(keywords_of(source, random.randint(1, 6))) for source in sources],
+        "three keywords": [Request(keywords=keywords_of(source, 3)) for source in sources],
+        "one to six keywords": [Request(keywords=keywords_of(source, random.randint(1, 6))) for source in sources],
         "root": [Request(root=source.tokens[source.heads.index(0)]) for source in sources],
         "exact length": [Request(min_length=len(source.tokens), max_length=len(source.tokens)) for source in sources],
         "expand": [Request(expand=source) for source in sources],

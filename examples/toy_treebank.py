@@ -4,7 +4,6 @@ python examples/toy_treebank.py > examples/toy.conllu
 """
 
 import random
-from dataclasses import dataclass, field
 
 from modeling_wordgraph import Sentence
 from modeling_wordgraph.syntax.conllu import format_conllu
@@ -19,16 +18,12 @@ ADVERBS = ["often", "quietly", "never", "slowly"]
 PREPOSITIONS = ["in", "near", "behind", "by"]
 
 
-@dataclass
 class Node:
-    form: str
-    upos: str
-    xpos: str
-    relation: str
-    lemma: str = ""
-    feats: str = "_"
-    left: list["Node"] = field(default_factory=list)
-    right: list["Node"] = field(default_factory=list)
+    def __init__(self, form: str, upos: str, xpos: str, relation: str, lemma: str = "", feats: str = "_") -> None:
+        self.form, self.lemma, self.feats = form, lemma, feats
+        self.upos, self.xpos, self.relation = upos, xpos, relation
+        self.left: list[Node] = []
+        self.right: list[Node] = []
 
     def in_order(self, head: "Node | None" = None) -> list[tuple["Node", "Node | None"]]:
         left, right = ([pair for child in side for pair in child.in_order(self)] for side in (self.left, self.right))
@@ -51,7 +46,8 @@ def clause(rng: random.Random, mood: str, relation: str) -> Node:
     singular, negated = subject.xpos in ("NN", "NNP"), rng.random() < 0.2
     lemma = rng.choice(TRANSITIVE + INTRANSITIVE)
     xpos = "VB" if negated else "VBZ" if singular else "VBP"
-    verb = Node(lemma + "s" * (xpos == "VBZ"), "VERB", xpos, relation, lemma, left=[subject])
+    verb = Node(lemma + "s" * (xpos == "VBZ"), "VERB", xpos, relation, lemma)
+    verb.left.append(subject)
     if negated:
         verb.left.append(Node("does" if singular else "do", "AUX", "VBZ" if singular else "VBP", "aux", "do"))
         verb.left.append(Node("n't", "PART", "RB", "advmod", "not"))

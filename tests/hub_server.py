@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Repository:
     private: bool = False
     files: dict = field(default_factory=dict)
@@ -66,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
             request = json.loads(body)
             name = f"{request['organization'] or 'you'}/{request['name']}"
             private = request.get("private") or request.get("visibility") == "private"
-            self.server.repositories.setdefault(name, Repository(bool(private)))
+            self.server.repositories.setdefault(name, Repository(private=bool(private)))
             return self.reply({"url": f"{self.server.url}/{name}"})
         match = re.fullmatch(
             r"(?:/api)?/(?:models/)?((?:datasets/)?[^/]+/[^/]+)(?:/([^/]+)(?:/([^/]+)(?:/(.*))?)?)?", path

@@ -22,7 +22,10 @@ def tagged(text):
         spaces += [False] * (len(parts or [form]) - 1) + [not token.endswith("+")]
     forms, tags = map(list, zip(*words, strict=True))
     lemmas = [f"{form.lower()}-{tag}" for form, tag in words]
-    return Sentence(forms, lemmas, tags, ["_"] * len(tags), ["_"] * len(tags), spaces, multiwords=multiwords)
+    blank = ["_"] * len(tags)
+    return Sentence(
+        tokens=forms, lemmas=lemmas, upos=tags, xpos=blank, feats=blank, spaces=spaces, multiwords=multiwords
+    )
 
 
 def learned(*texts, **options):

@@ -64,7 +64,7 @@ def test_the_policy_gradient_follows_the_discriminator(trained):
 def test_each_of_leakgans_losses_reaches_only_its_own_network(trained):
     model = load(trained("leakgan"))[0]
     statistics = type("Statistics", (), {"entries": torch.tensor([2]), "entry_counts": torch.tensor([2])})
-    figures = LeakGAN(model, Data(None, None, statistics), interleave=0.0)(
+    figures = LeakGAN(model, Data(train=None, valid=None, statistics=statistics), interleave=0.0)(
         {"input_ids": torch.randint(2, 20, (8, 5))}, 0.0
     )
     names, parameters = zip(*model.named_parameters(), strict=True)

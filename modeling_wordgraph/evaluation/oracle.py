@@ -132,16 +132,16 @@ class Oracle:
 
 def linearise(tree: Sentence) -> list[str]:
     children, actions = dependents(tree.heads), []
-    agenda: list[int | str] = [children[0][0]]
-    while agenda:
-        if isinstance(item := agenda.pop(), str):
+    stack: list[int | str] = [children[0][0]]
+    while stack:
+        if isinstance(item := stack.pop(), str):
             actions.append(item)
         else:
             left, right = (
                 [child for child in children[item] if child < item],
                 [child for child in children[item] if child > item],
             )
-            agenda += reversed(["(", *left, tree.xpos[item - 1], tree.tokens[item - 1], *right, ")"])
+            stack += reversed(["(", *left, tree.xpos[item - 1], tree.tokens[item - 1], *right, ")"])
     return actions
 
 

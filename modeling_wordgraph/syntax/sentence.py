@@ -20,7 +20,7 @@ class Multiword(TypedDict):
     form: str
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Sentence:
     """One list per CoNLL-U column. A sentence without a tree has no heads and no relations."""
 

@@ -20,7 +20,7 @@ MIN_COUNT = 15  # of each form, where no apostrophe shows that they alternate
 SURE = 0.75  # a form is replaced when the other is this likely
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Usage:
     """A word under one tag, and what follows it."""
 
@@ -52,7 +52,7 @@ class Usage:
         return sum(initial(word) in VOWELS for word in self.followers)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Evidence:
     """How often the plain forms and the variants came before each word, or each letter."""
 
@@ -61,10 +61,13 @@ class Evidence:
 
     @classmethod
     def of(cls, plain: Iterable[Usage], variants: Iterable[Usage]) -> "Evidence":
-        return cls(*(sum((usage.followers for usage in side), Counter[str]()) for side in (plain, variants)))
+        def followers(usages: Iterable[Usage]) -> Counter[str]:
+            return sum((usage.followers for usage in usages), Counter[str]())
+
+        return cls(plain=followers(plain), variant=followers(variants))
 
     def by_initial(self) -> "Evidence":
-        return Evidence(_by_initial(self.plain), _by_initial(self.variant))
+        return Evidence(plain=_by_initial(self.plain), variant=_by_initial(self.variant))
 
     def contexts(self) -> set[str]:
         return self.plain.keys() | self.variant.keys()
@@ -74,7 +77,7 @@ class Evidence:
         return (self.variant[context] + prior / 2) / (self.plain[context] + self.variant[context] + 1 / 2)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Pair:
     plain: list[Usage]  # "le" and "la" share "l'"
     variant: Usage
@@ -94,7 +97,9 @@ def learn_alternations(counts: CorpusCounts, words: Iterable[Word]) -> dict[Word
     usages = []
     for word in words:
         lemma, upos, _, feats = counts.columns[word].most_common(1)[0][0]
-        usages.append(usage := Usage(word, lemma, upos, set(feats.split("|")) - {EMPTY}, counts.followers[word]))
+        features = set(feats.split("|")) - {EMPTY}
+        usage = Usage(word=word, lemma=lemma, upos=upos, features=features, followers=counts.followers[word])
+        usages.append(usage)
         if usage.followers:
             groups[initial(word[0]), word[1]].append(usage)
     # Each word that starts with a vowel, with its commonest universal tag.
@@ -135,11 +140,11 @@ def _pairs(group: list[Usage], kinds: dict[str, str]) -> Iterator[Pair]:
             kin = list(dict.fromkeys([*kin, by_form[variant.form[:-1]]]))
         if variant.vowel_share > 0.9:
             if plain := [each for each in kin if each.vowel_share < 0.1]:
-                yield Pair(plain, variant, before_vowel=1)
+                yield Pair(plain=plain, variant=variant, before_vowel=1)
         elif plain := [each for each in kin if _avoids_hiatus(each, variant)]:
-            yield Pair(plain, variant, before_vowel=1, before_consonant=0.5)
+            yield Pair(plain=plain, variant=variant, before_vowel=1, before_consonant=0.5)
         elif plain := [each for each in kin if _take_other_letters(each, variant)]:  # Polish "w" and "we"
-            yield Pair(plain, variant, before_vowel=0.5, before_consonant=0.5)
+            yield Pair(plain=plain, variant=variant, before_vowel=0.5, before_consonant=0.5)
 
 
 def _elision(candidates: list[Usage], variant: Usage, kinds: dict[str, str]) -> Pair:
@@ -148,13 +153,13 @@ def _elision(candidates: list[Usage], variant: Usage, kinds: dict[str, str]) -> 
         each for each in plain[1:] if each.followers.total() >= 5 and each.vowel_share < 0.1 and each.agrees(variant)
     ]
     if not plain:  # "s'il", but "si elle"
-        return Pair(candidates[:1], variant, before_vowel=0)
+        return Pair(plain=candidates[:1], variant=variant, before_vowel=0)
     if variant.followers.total() >= 2 * MIN_COUNT and variant.vowel_words <= 3:
         # "c'est" and "c'était" vouch for "c'étaient", another auxiliary, but not for "c'enjeu".
         seen = {kinds.get(word) for word in variant.followers} - {EMPTY}
         alike = frozenset(word for word, kind in kinds.items() if kind in seen)
-        return Pair(plain, variant, before_vowel=0, only_before=alike)
-    return Pair(plain, variant, before_vowel=1)
+        return Pair(plain=plain, variant=variant, before_vowel=0, only_before=alike)
+    return Pair(plain=plain, variant=variant, before_vowel=1)
 
 
 def _avoids_hiatus(plain: Usage, variant: Usage) -> bool:

@@ -58,7 +58,7 @@ def replacements(alternation: Alternation, following: str) -> list[str]:
     return alternation.get("", []) if tokens is None else tokens
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Spelling:
     """How a corpus writes its words down. Words are in lower case here; tokens are as the tokenizer names them."""
 

@@ -150,7 +150,7 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
     def sentence(self, ids: Sequence[int], tags: Sequence[str] | None = None) -> Sentence:
         """Spells words out, and fills in the columns that the corpus has for each word and tag."""
         if not (ids := list(map(int, ids))):
-            return Sentence([], [], [], [], [], [])
+            return Sentence(tokens=[], lemmas=[], upos=[], xpos=[], feats=[], spaces=[])
         entries = self._look_up(ids)
         if self.spelling.alternations:
             self._alternate(ids, entries)

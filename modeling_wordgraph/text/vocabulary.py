@@ -13,7 +13,7 @@ from modeling_wordgraph.text.spelling import Alternation, replacements
 from modeling_wordgraph.text.tokenizer import SPECIAL_TOKENS, WordGraphTokenizer
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Vocabulary:
     """Everything that has an id."""
 

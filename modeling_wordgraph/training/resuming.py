@@ -61,7 +61,7 @@ def stored_data(run: Run, model: SentenceModel, tokenizer: WordGraphTokenizer, t
     statistics = train.statistics(model.config, word_classes(tokenizer))
     if "counts" in (buffers := counted_by(model)):  # they include any parent's
         statistics = replace(statistics, entries=buffers["entries"], entry_counts=buffers["counts"])
-    return Data(train, valid, statistics)
+    return Data(train=train, valid=valid, statistics=statistics)
 
 
 def _another(what: str) -> InputError:
