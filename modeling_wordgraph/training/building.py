@@ -66,7 +66,7 @@ def build(
     model.set_statistics(statistics)
     if parent:
         parent.inherit_weights(model, statistics)
-    return model, tokenizer, Data(train, valid, statistics)
+    return model, tokenizer, Data(train=train, valid=valid, statistics=statistics)
 
 
 def _suit_corpus(config: SentenceConfig, recipe: Recipe, treebank: Dataset) -> None:

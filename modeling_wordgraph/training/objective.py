@@ -17,7 +17,7 @@ from modeling_wordgraph.training.recipe import Section
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Data:
     train: Examples
     valid: Examples
@@ -26,7 +26,7 @@ class Data:
     def within(self, longest: int) -> "Data":
         """The sentences of at most `longest` words. If none is held out, training sentences stand in."""
         train, valid = self.train.within(longest), self.valid.within(longest)
-        return Data(train, valid if len(valid) else train, self.statistics)
+        return Data(train=train, valid=valid if len(valid) else train, statistics=self.statistics)
 
 
 class Objective(nn.Module):
