@@ -109,6 +109,8 @@ def test_a_data_row_is_never_the_header(read):
         ("a.tsv", 'text\n"Good\nBad"\n', {}, "a.tsv: quotes span several lines"),
         ("a.jsonl", '{"text": "a"}\n{"text": ', {}, "a.jsonl:2: not JSON"),
         ("a.jsonl", '{"text": "a"}\n{"said": "b", "id": 1}', {}, "a.jsonl:2: no column 'text'"),
+        ("a.jsonl", '{"tokens": ["a"], "tags": ["X"], "heads": [], "relations": []}', {}, "a.jsonl:1: heads must"),
+        ("a.jsonl", '{"tokens": ["a"], "tags": ["X"], "heads": [2], "relations": ["x"]}', {}, "a.jsonl:1.*head"),
         ("a.json", '[{"text": "a"},\n{"text": ', {}, "a.json:2: not JSON"),
         ("a.json", '{"data": [{"text": "a"}]}', {}, "does not hold text"),
         ("a.parquet", "text", {}, "a.parquet: not a readable"),
@@ -150,6 +152,34 @@ def test_a_local_parquet_file_keeps_its_trees_and_the_names_of_its_labels(cli, t
     assert cli("prepare", tmp_path / "a.parquet").out == (
         f"# sent_id = s1\n# label = pos\n# text = Go!\n{words}# sent_id = s1\n# text = Go!\n{words}"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("I don't, really!", "I do n't , really !"),
+        ("Des amis (au lit) parlent du 500 000.", "De les amis ( à le lit ) parlent de le 500_000 ."),
+        ("Compra dámelo del", "Compra da me lo de el"),
+        ("我喜欢电影。", "我 喜欢 电影 。"),
+    ],
+)
+def test_a_generated_row_keeps_its_tree_and_its_spelling(tmp_path, text, words):
+    tokens = [word.replace("_", " ") for word in words.split()]
+    row = {"text": text, "tokens": tokens, "tags": ["X"] * len(tokens), "heads": list(range(len(tokens)))}
+    row |= {"relations": ["root", *["odd"] * (len(tokens) - 1)], "label": "pos"}
+    (path := tmp_path / "a.jsonl").write_text(f"{json.dumps(row)}\n{json.dumps(row | {'text': 'Edited since.'})}")
+    whole, edited = Corpus(path).sentences()
+    assert whole.as_row() == row
+    assert edited.as_row() == row | {"text": " ".join(tokens)}
+    assert Corpus(path, options=ReadOptions(text_column="text")).pipeline
+
+
+def test_samples_score_the_same_as_json_lines_and_as_conllu(cli, tmp_path):
+    for kind in ("jsonl", "conllu"):
+        cli("generate", "-n", 20, "--seed", 0, "--format", kind, "-o", tmp_path / f"a.{kind}")
+    rows, trees = (cli("score", "wordgraph-imdb", tmp_path / name).out for name in ("a.jsonl", "a.conllu"))
+    assert len(rows.splitlines()) == 20
+    assert rows == trees
 
 
 @pytest.mark.parametrize("width", [30, 50, 72])

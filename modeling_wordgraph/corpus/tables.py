@@ -9,7 +9,7 @@ from typing import Any
 
 from modeling_wordgraph.corpus.documents import Document, Source
 from modeling_wordgraph.corpus.options import ReadOptions
-from modeling_wordgraph.corpus.tree_tables import TREE_COLUMNS, tree_document
+from modeling_wordgraph.corpus.tree_tables import GENERATED_COLUMNS, TREE_COLUMNS, tree_document
 from modeling_wordgraph.errors import InputError, located
 
 TEXT_NAMES = ("text", "sentence", "review", "content", "body", "document", "comment", "caption", "tweet", "message")
@@ -54,7 +54,7 @@ def arrow_table(name: str, schema: Any, batches: Callable[[list[str]], Iterable[
 
 
 def open_table(table: Table, options: ReadOptions) -> Source:
-    """A treebank if the table has the columns of Universal Dependencies, and otherwise a document a row."""
+    """A treebank if the table has the columns of a tree, and otherwise a document a row."""
     if not table.columns:
         return Source(name=table.name, documents=lambda: iter(()), reading="empty")
     columns = [name for name in table.columns if name.strip()]
@@ -65,7 +65,7 @@ def open_table(table: Table, options: ReadOptions) -> Source:
             raise _no_text(table, "the header does not name the text")
     sample = [row for _, row in islice(table.rows(), SAMPLE_ROWS)]
     has_tokens = any(isinstance(row.get("tokens"), list) for row in sample)
-    is_treebank = has_tokens and set(columns) >= TREE_COLUMNS
+    is_treebank = has_tokens and (set(columns) >= TREE_COLUMNS or (set(columns) >= GENERATED_COLUMNS and not asked))
     with located(table.header or table.name):
         if has_tokens and (is_treebank or not (asked or _match(columns, TEXT_NAMES))):
             text = "tokens"
