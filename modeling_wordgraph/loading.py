@@ -12,7 +12,7 @@ from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
-from transformers import GenerationConfig, PreTrainedConfig
+from transformers import PreTrainedConfig
 
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.hub.cards import BUNDLED, CARD
@@ -87,7 +87,9 @@ class Source:
         with located(self.name):
             config = self._read("config.json", lambda file: read_config(_json(file)))
             model = self._read("model.safetensors", lambda file: restore_model(config, load_file(file)))
-            model.generation_config = self._read("generation_config.json", lambda file: GenerationConfig(**_json(file)))
+            model.generation_config = self._read(
+                "generation_config.json", lambda file: model.generation_config_class(**_json(file))
+            )
             tokenizer = self._read("vocabulary.json", lambda file: WordGraphTokenizer(vocabulary=_json(file)))
             model.check_tokenizer(tokenizer)
         model.name_or_path = config.name_or_path = tokenizer.name_or_path = self.location

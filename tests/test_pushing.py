@@ -1,14 +1,16 @@
 """Every route to the Hub keeps a model private and its card whole, and a failure on the way is one line."""
 
+import json
 import shutil
 
 import pytest
+from helpers import TOY
 from hub_server import Repository
 from huggingface_hub import ModelCard
 from transformers import AutoModel, pipeline
 
 from modeling_wordgraph import InputError, load
-from modeling_wordgraph.training import push
+from modeling_wordgraph.training import push, untrained_model
 
 CREDIT = "With thanks to the toy grammar."
 PARTS = {
@@ -70,6 +72,23 @@ def test_nothing_becomes_public_unless_the_call_says_so(route, folder, repositor
     assert {name for name, each in repositories.items() if each.private} == {"team/new"}
     assert all(CREDIT in card(each) for each in repositories.values())
     assert not any(str(folder).encode() in data for data in repositories["team/new"].files.values())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [PARTS["model"], PARTS["auto"], lambda name: PARTS["pipeline"](name).model, lambda _: untrained_model(TOY)[0]],
+    ids=["load", "auto", "pipeline", "untrained"],
+)
+def test_a_generation_config_is_private_too(make, folder, repositories, tmp_path):
+    config = make(str(folder)).generation_config
+    repositories["team/open"] = Repository(private=False)
+    with pytest.raises(InputError, match="is public"):
+        config.push_to_hub("team/open")
+    config.push_to_hub("team/pushed")
+    config.save_pretrained(tmp_path / "saved", push_to_hub=True)
+    for name in ("team/pushed", "you/saved"):
+        assert repositories[name].private
+        assert json.loads(repositories[name].files["generation_config.json"])["do_sample"]
 
 
 def test_a_model_from_the_hub_takes_its_card_along(route, folder, repositories):

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from huggingface_hub import CommitInfo, HfApi
+from transformers import GenerationConfig
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.hub.cards import CARD, card_on_hub, card_to_push, read_card
@@ -78,3 +79,19 @@ class PushMixin:
             tags=[*(getattr(self, "model_tags", None) or ()), *([tags] if isinstance(tags, str) else tags)],
             **options,
         )
+
+
+class SentenceGenerationConfig(PushMixin, GenerationConfig):
+    """A model's `generation_config`, which can be pushed on its own."""
+
+
+class ModelPushMixin(PushMixin):
+    """Extends the rule to the model's `generation_config`."""
+
+    generation_config: Any
+    generation_config_class: Any = SentenceGenerationConfig
+
+    def adjust_generation_fn(self, *args: Any, **options: Any) -> None:
+        """`from_pretrained` calls this to read the saved one, which it does without regard to the class above."""
+        super().adjust_generation_fn(*args, **options)  # type: ignore[misc]
+        self.generation_config = SentenceGenerationConfig(**self.generation_config.to_diff_dict())

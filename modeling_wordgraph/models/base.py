@@ -14,7 +14,7 @@ from modeling_wordgraph.generation.novelty import Novelty
 from modeling_wordgraph.generation.outputs import GeneratedSentences, LikelihoodOutput
 from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request, spread
 from modeling_wordgraph.generation.settings import Settings, read_settings
-from modeling_wordgraph.hub.pushing import PushMixin
+from modeling_wordgraph.hub.pushing import ModelPushMixin
 from modeling_wordgraph.hub.remote_code import save_code
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.formats import RENAMED, renamed
@@ -25,7 +25,7 @@ from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 
 
-class SentenceModel(PushMixin, PreTrainedModel, GenerationMixin):
+class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
     """A generator of whole sentences. A subclass provides `forward`, `specifier` and `decode`."""
 
     config: SentenceConfig

@@ -8,6 +8,7 @@ from transformers import GenerationConfig
 
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.generation.settings import read_settings
+from modeling_wordgraph.hub.pushing import SentenceGenerationConfig
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.registry import MODELS
 from modeling_wordgraph.training.grammar import GrammarAdversarial, GrammarLikelihood
@@ -69,7 +70,7 @@ def generation_config(defaults: dict[str, Any]) -> GenerationConfig:
     settings = {"do_sample": True, "pad_token_id": 0} | defaults
     unused = () if settings["do_sample"] else SAMPLING
     try:
-        config = GenerationConfig(**{key: value for key, value in settings.items() if key not in unused})
+        config = SentenceGenerationConfig(**{key: value for key, value in settings.items() if key not in unused})
         config.validate(strict=True)
     except ValueError as error:
         raise InputError(" ".join(str(error).split())) from None
