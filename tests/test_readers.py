@@ -171,7 +171,8 @@ def test_a_generated_row_keeps_its_tree_and_its_spelling(tmp_path, text, words):
     whole, edited = Corpus(path).sentences()
     assert whole.as_row() == row
     assert edited.as_row() == row | {"text": " ".join(tokens)}
-    assert Corpus(path, options=ReadOptions(text_column="text")).pipeline
+    for options in (ReadOptions(text_column="text"), ReadOptions(need_tags=True)):
+        assert Corpus(path, options=options).pipeline
 
 
 def test_samples_score_the_same_as_json_lines_and_as_conllu(cli, tmp_path):

@@ -65,7 +65,10 @@ def open_table(table: Table, options: ReadOptions) -> Source:
             raise _no_text(table, "the header does not name the text")
     sample = [row for _, row in islice(table.rows(), SAMPLE_ROWS)]
     has_tokens = any(isinstance(row.get("tokens"), list) for row in sample)
-    is_treebank = has_tokens and (set(columns) >= TREE_COLUMNS or (set(columns) >= GENERATED_COLUMNS and not asked))
+    # A generated row has one kind of tag, and a model of tags alone usually reads the other.
+    parse_afresh = asked or (options.need_tags and not options.need_trees)
+    is_generated = set(columns) >= GENERATED_COLUMNS and not parse_afresh
+    is_treebank = has_tokens and (set(columns) >= TREE_COLUMNS or is_generated)
     with located(table.header or table.name):
         if has_tokens and (is_treebank or not (asked or _match(columns, TEXT_NAMES))):
             text = "tokens"
