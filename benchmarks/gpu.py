@@ -36,19 +36,20 @@ def main(steps: int, sample_batches: list[int]) -> None:
         trees = model.generate(
             num_return_sequences=yardstick.BATCH, min_length=length, max_length=length, return_dict_in_generate=True
         )
-        batches.append([tensor.cpu() for tensor in trees.values()])
+        columns = {name: trees[name].cpu() for name in ("tags", "heads", "relations")}
+        batches.append({"input_ids": trees.sequences.cpu(), **columns})
     plan = [batches[step % len(batches)] for step in range(steps)]
     model, optimizer = accelerator.prepare(model.train(), torch.optim.AdamW(model.parameters(), 1e-4, fused=True))
 
     def train() -> float:
         for batch in plan:
-            loss = model(*(tensor.to(device, non_blocking=True) for tensor in batch)).loss
+            loss = model(**{name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}).loss
             accelerator.backward(loss)
             optimizer.step()
             optimizer.zero_grad()
         return loss.item()  # waits for the device
 
-    lines = [[[yardstick.END, *row, yardstick.END] for row in batch[0].tolist()] for batch in plan]
+    lines = [[[yardstick.END, *row, yardstick.END] for row in batch["input_ids"].tolist()] for batch in plan]
     for _ in range(2):
         rates = steps * yardstick.BATCH / timed(train)[0], yardstick.train(other.train(), lines, device)
     rows.append(("sentences trained a second", *rates))

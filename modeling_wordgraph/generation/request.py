@@ -13,7 +13,7 @@ from modeling_wordgraph.syntax.trees import check_tree
 MAX_KEYWORDS = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     """Constraints on one sentence. A tree is a `Sentence`, a JSON row, CoNLL-U, or text for spaCy to parse."""
 
