@@ -244,6 +244,12 @@ def test_a_greedy_recipe_trains_and_saves(tmp_path):
     assert len(load(tmp_path)[0].generate(num_return_sequences=20).unique(dim=0)) == 1
 
 
+def test_the_card_shows_no_sentence_of_the_corpus_with_its_identifiers_blanked(tmp_path):
+    (tmp_path / "train.conllu").write_text(conllu("Mail/VERB/0/root Ann/PROPN/1/obj ann@example.org/X/2/appos"))
+    train(tmp_path / "train.conllu", tmp_path / "model", recipe=small_recipe("wordgraph", 30))
+    assert "Mail Ann [redacted]" not in card_samples(tmp_path / "model")
+
+
 def test_the_card_shows_no_sentence_of_the_corpus_in_any_spelling(tmp_path):
     (tmp_path / "train.conllu").write_text(
         conllu("The/DET/2/det CAT/NOUN/3/nsubj sleeps/VERB/0/root", "A/DET/2/det dog/NOUN/3/nsubj sleeps/VERB/0/root")

@@ -16,6 +16,7 @@ from modeling_wordgraph.errors import located
 from modeling_wordgraph.hub.cards import CARD
 from modeling_wordgraph.loading import RESULTS
 from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.text.identifiers import REDACTED
 from modeling_wordgraph.text.identity import fingerprints
 from modeling_wordgraph.training.card import write_card
 from modeling_wordgraph.training.checkpoint import Checkpoint
@@ -96,4 +97,4 @@ def _against_corpus(samples: list[Sentence], data: Data) -> tuple[dict[str, floa
         copied = [bool(keys & trained) for sample, keys in keyed if len(sample.tokens) >= shortest]
         rates[name] = round(fmean(copied), 4) if copied else None
     new = dict.fromkeys(sample.text for sample, keys in keyed if not keys & trained and not keys & held_out)
-    return rates, list(new)[:SHOWN]
+    return rates, [text for text in new if REDACTED not in text][:SHOWN]  # the rest of such a one may be a copy
