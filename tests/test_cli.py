@@ -116,7 +116,7 @@ def test_score_prints_a_line_for_each_tree(cli, trained):
     [
         ("model.safetensors", lambda data: data[:-100], "damaged"),
         ("config.json", lambda data: data[:40], "config.json is damaged"),
-        ("config.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 2'), "format version 2"),
+        ("config.json", lambda data: data.replace(b'"format_version": ', b'"format_version": 9'), "format version 9"),
         ("config.json", lambda data: data.replace(b'"hidden_size": 48', b'"hidden_size": 40'), "damaged"),
         ("config.json", lambda data: data.replace(b'"final_round": false', b'"final_round": true'), "damaged"),
         ("config.json", lambda data: data.replace(b'"hidden_size": 48', b'"hidden_size": "x"'), "damaged"),

@@ -58,10 +58,10 @@ def requests(draw):
     needed = max(1, len(keywords) + bool(root) + len(expand["heads"] if expand else ()))
     longest = needed + draw(st.integers(0, 6))
     return Request(
-        keywords,
-        root,
-        draw(st.sampled_from([None, "sad"])),
-        expand,
+        keywords=keywords,
+        root=root,
+        label=draw(st.sampled_from([None, "sad"])),
+        expand=expand,
         min_length=draw(st.integers(0, longest)),
         max_length=longest,
     )

@@ -56,7 +56,7 @@ def test_links_and_scripts_exist(page):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         assert not anchor or re.search(
-            f"^#+ {anchor.replace('-', '.')}$", linked.read_text(), re.IGNORECASE | re.MULTILINE
+            f"^#+ {anchor.replace('-', '[ ,:-]+')}$", linked.read_text(), re.IGNORECASE | re.MULTILINE
         ), anchor
     for path in re.findall(r"\b(?:benchmarks|configuration|conversion|examples|tests)/[\w/-]+\.\w+", text):
         assert (ROOT / path).exists(), path
