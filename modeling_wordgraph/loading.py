@@ -83,9 +83,13 @@ class Source:
             except RemoteEntryNotFoundError:
                 return None
 
-    def load(self) -> tuple[SentenceModel, WordGraphTokenizer]:
+    def config(self) -> SentenceConfig:
         with located(self.name):
-            config = self._read("config.json", lambda file: read_config(_json(file)))
+            return self._read("config.json", lambda file: read_config(_json(file)))
+
+    def load(self) -> tuple[SentenceModel, WordGraphTokenizer]:
+        config = self.config()
+        with located(self.name):
             model = self._read("model.safetensors", lambda file: restore_model(config, load_file(file)))
             model.generation_config = self._read(
                 "generation_config.json", lambda file: model.generation_config_class(**_json(file))

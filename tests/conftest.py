@@ -47,7 +47,11 @@ def trained(tmp_path_factory):
     @cache
     def folder(name):
         output = tmp_path_factory.mktemp("models") / name
-        train(TOY, output, recipe=small_recipe(name, {"wordgraph": 250, "grammargan": 100}.get(name, 12)))
+        train(
+            TOY,
+            output,
+            recipe=small_recipe(name, {"wordgraph": 250, "wordgraph-backbone": 250, "grammargan": 100}.get(name, 12)),
+        )
         return output
 
     return folder

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 import torch
 from hypothesis import strategies as st
+from tiny_backbones import tiny_backbone
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
@@ -22,8 +23,9 @@ from modeling_wordgraph.training import load_recipe
 ROOT = Path(__file__).parents[1]
 TOY = ROOT / "examples" / "toy.conllu"
 SHARED = ROOT.parent / "shared"
-RECIPES = ["wordgraph", "wordgraph-paper", "grammargan", "lstm", "seqgan", "leakgan"]
-MODEL_RECIPES = ["wordgraph", "wordgraph-paper", "grammargan", "lstm", "leakgan"]  # SeqGAN's model is the LSTM
+RECIPES = ["wordgraph", "wordgraph-backbone", "wordgraph-paper", "grammargan", "lstm", "seqgan", "leakgan"]
+MODEL_RECIPES = [name for name in RECIPES if name != "seqgan"]  # SeqGAN's model is the LSTM
+CLOSED_RECIPES = [name for name in MODEL_RECIPES if name != "wordgraph-backbone"]  # with a closed vocabulary
 
 needs_shared = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason="the corpora in ../shared are absent")
 needs_english = pytest.mark.skipif(
@@ -32,6 +34,7 @@ needs_english = pytest.mark.skipif(
 
 SMALL = {
     "wordgraph": {"embedding_size": 16, "hidden_size": 48, "message_size": 24, "dropout": 0.05},
+    "wordgraph-backbone": {"hidden_size": 48, "message_size": 16, "dropout": 0.05},
     "grammargan": {
         "embedding_size": 16,
         "hidden_size": 32,
@@ -57,6 +60,8 @@ class Result(NamedTuple):
 def small_recipe(name, steps, **model):
     recipe = load_recipe(name).with_limits(max_steps=steps, epochs=100, batch_size=32)
     recipe.model |= SMALL.get(name, {"embedding_size": 8, "hidden_size": 8}) | model
+    if name == "wordgraph-backbone":
+        recipe.model["backbone"], recipe.stages[0].learning_rate = tiny_backbone(), 0.01
     if name == "wordgraph":
         recipe.stages[0].options = {"share": 0.6}
     return recipe

@@ -18,9 +18,9 @@ WORDS = st.sampled_from(["cat", "the", "sleeps", "Ivy", ".", "axolotl", "New Yor
 CAT = conllu("The/DET/2/det cat/NOUN/3/nsubj sleeps/VERB/0/root+ ./PUNCT/3/punct")
 
 
-@pytest.fixture(scope="module")
-def write(trained):
-    model, tokenizer = load(trained("wordgraph"))
+@pytest.fixture(scope="module", params=["wordgraph", "wordgraph-backbone"])
+def write(request, trained):
+    model, tokenizer = load(trained(request.param))
     tokenizer.spelling.capitalise = False  # so that tokens can be compared exactly
 
     def sentences(count=3, seed=0, **options):
@@ -130,7 +130,7 @@ def test_keywords_take_their_natural_places(write):
     assert roles["follows", "root"] + roles["follows", "conj"] > 70
 
 
-@pytest.mark.parametrize("options", [{}, {"max_length": 6}, {"root": "loved"}, {"expand": CAT}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"max_length": 4}, {"root": "loved"}, {"expand": CAT}], ids=str)
 def test_a_keyword_takes_a_role_of_its_tag_and_never_the_full_stops_place(options):
     model, tokenizer = load("wordgraph-imdb")
     torch.manual_seed(1)
@@ -144,6 +144,7 @@ def test_a_keyword_takes_a_role_of_its_tag_and_never_the_full_stops_place(option
         for token, tag, relation in zip(sentence.tokens, sentence.upos, sentence.relations, strict=True):
             if token.lower() in keywords:
                 assert relation != "punct"
+                assert tag in ("NOUN", "PROPN", "VERB", "ADJ", "ADV")
                 counts = model.network.roles[:, :, tags.index(tag)].sum(0)
                 assert counts[relations[relation]] >= counts.sum() / 1000 > 1
 
@@ -178,7 +179,7 @@ def test_a_label_steers_the_words(write):
     def share(label):
         adjectives = [
             word
-            for sentence in write(100, label=label)
+            for sentence in write(100, label=label, label_strength=1.5)
             for word, tag in zip(sentence.tokens, sentence.upos, strict=True)
             if tag == "ADJ"
         ]

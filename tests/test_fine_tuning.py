@@ -4,7 +4,7 @@ import signal
 
 import pytest
 import torch
-from helpers import MODEL_RECIPES, TOY, conllu, small_recipe
+from helpers import CLOSED_RECIPES, MODEL_RECIPES, TOY, conllu, small_recipe
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file
 from test_training import after_step
@@ -59,7 +59,7 @@ def test_at_a_rate_of_nothing_the_model_is_its_parent_with_more_words(trained, t
     assert scores(model, tokenizer) == pytest.approx(scores(*parent), rel=0.05)
 
 
-@pytest.mark.parametrize("name", MODEL_RECIPES)
+@pytest.mark.parametrize("name", CLOSED_RECIPES)
 def test_new_words_alone_change_no_probability(trained, tuned, name):
     text = conllu("THE/DET/2/det yaks/NOUN/3/nsubj gallop/VERB/0/root", "Zebras/NOUN/2/nsubj gallop/VERB/0/root")
     model, tokenizer = tuned(trained(name), text.replace("NOUN\t_", "NOUN\tNN").replace("VERB\t_", "VERB\tVBZ"), name)

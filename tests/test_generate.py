@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import MODEL_RECIPES, TOY, conllu, needs_english, python, small_recipe
+from helpers import CLOSED_RECIPES, MODEL_RECIPES, TOY, conllu, needs_english, python, small_recipe
+from tiny_backbones import tiny_backbone
 from transformers import AutoModel, AutoTokenizer, GenerationConfig, set_seed
 
 from modeling_wordgraph import InputError, SentenceCollator, checkpoint_path, load
 from modeling_wordgraph.corpus.files import read_conllu
+from modeling_wordgraph.generation.ranking import Ranking
 from modeling_wordgraph.training import train
 
 
@@ -87,6 +89,10 @@ def test_a_generation_config_sits_between_the_models_and_the_arguments(toy):
         ({"eos_token_id": 5}, "eos_token_id"),
         ({"eos_token_id": 0}, "eos_token_id"),
         ({"pad_token_id": 5}, "pad_token_id"),
+        ({"best_of": 2}, "best_of needs the model's tokenizer"),
+        ({"best_of": 0}, "best_of must be"),
+        ({"ranker": "gpt2"}, "needs a best_of"),
+        ({"context": "Hello."}, "does not support context"),
         ({"final_round": True}, "without a final round"),
         ({"tags": "DT NN"}, "does not support tags"),
     ],
@@ -127,9 +133,9 @@ def test_score_sums_its_words_and_does_not_depend_on_the_batch(pair):
         assert len(row["word_log_probabilities"]) == len(sentence.tokens)
         parts = sum(row["word_log_probabilities"]) + row["length_log_probability"]
         assert row["log_probability"] == pytest.approx(parts, abs=1e-4)
-        assert row["log_probability"] == pytest.approx(
-            model.score([sentence], tokenizer)[0]["log_probability"], abs=1e-3
-        )
+        alone = model.score([sentence], tokenizer)[0]["log_probability"]
+        tolerance = 0.1 if getattr(model.config, "backbone", None) else 1e-3  # a backbone may run in bfloat16
+        assert row["log_probability"] == pytest.approx(alone, abs=tolerance)
 
 
 def test_score_takes_new_words_and_explains_impossible_trees(toy):
@@ -197,8 +203,9 @@ def test_the_tokenizers_output_is_scored_or_refused_in_one_line(pair):
             assert model(**inputs).log_probability.item() == pytest.approx(expected)
 
 
-def test_added_tokens_get_vectors_and_the_other_words_keep_theirs(pair, tmp_path):
-    model, tokenizer = pair
+@pytest.mark.parametrize("name", CLOSED_RECIPES)
+def test_added_tokens_get_vectors_and_the_other_words_keep_theirs(trained, name, tmp_path):
+    model, tokenizer = load(trained(name))
     sentences, old = list(read_conllu(TOY))[:4], model.get_input_embeddings().weight.clone()
     before = [row["log_probability"] for row in model.score(sentences, tokenizer)]
     assert (len(old), tokenizer.add_tokens(["axolotl"])) == (len(tokenizer) - 1, 1)
@@ -243,3 +250,35 @@ model.generate(tokenizer=tokenizer, keywords=["axolotl"])
 print(gc.isenabled(), gc.get_freeze_count(), torch.initial_seed())
 """
     assert python("-c", code) == "False 0 7\n"
+
+
+@pytest.mark.parametrize("name", ["wordgraph", "wordgraph-backbone", "lstm"])
+def test_best_of_keeps_what_the_ranker_prefers_and_still_varies(trained, name):
+    (model, tokenizer), ranker = load(trained(name)), tiny_backbone()
+    judge = Ranking(model.ranker(ranker), tokenizer, 1)
+
+    def merit(**options):
+        ids = seeded(model, tokenizer=tokenizer, num_return_sequences=40, batch_size=25, **options)
+        texts = tokenizer.batch_decode(ids, skip_special_tokens=True)
+        return len(set(texts)), torch.tensor(judge.scores(texts, [""] * 40))
+
+    (_, plain), (distinct, best) = merit(), merit(best_of=8, ranker=ranker)
+    assert best.mean() > plain.mean() + 0.5 * plain.std()
+    assert distinct >= 30
+
+
+def test_best_of_meets_each_rows_request(cli, trained):
+    arguments = ("--keyword", "quokka", "--best-of", 3, "--ranker", tiny_backbone(), "--unique", "-n", 4)
+    lines = cli("generate", trained("wordgraph"), *arguments).out.splitlines()
+    assert ["quokka" in line.lower() for line in set(lines)] == [True] * 4
+    model, tokenizer = load(trained("wordgraph-backbone"))  # which ranks by its own backbone
+    ids = model.generate(tokenizer=tokenizer, keywords=[["fox"], ["bee"]], best_of=3)
+    assert [word in text.lower() for word, text in zip(["fox", "bee"], tokenizer.batch_decode(ids), strict=True)] == [
+        True
+    ] * 2
+
+
+def test_a_models_own_label_and_shortest_length_yield_to_a_request(toy):
+    model, defaults = toy[0], {"default_label": "sad", "default_min_length": 9}
+    assert seeded(model, **defaults).equal(seeded(model, label="sad", min_length=9))
+    assert seeded(model, label="happy", max_length=5, **defaults).equal(seeded(model, label="happy", max_length=5))

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import torch
-from helpers import MODEL_RECIPES, ROOT
+from helpers import ROOT
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoTokenizer
 
@@ -20,6 +20,7 @@ from modeling_wordgraph.training.export import export
 
 STORED = ROOT / "tests/stored/format-1"
 EXPECTED = json.loads((STORED / "log-probabilities.json").read_text())
+NAMES = sorted(folder.name for folder in STORED.iterdir() if folder.is_dir())
 
 
 def scores(folder):
@@ -42,12 +43,12 @@ def format_1_scoring(monkeypatch):
         monkeypatch.setattr(module, "length_log_probabilities", length_scores)
 
 
-@pytest.mark.parametrize("name", MODEL_RECIPES)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_stored_model_gives_the_same_log_probabilities(name, format_1_scoring):
     assert scores(STORED / name) == pytest.approx(EXPECTED[name], abs=1e-3)
 
 
-@pytest.mark.parametrize("name", MODEL_RECIPES)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_stored_model_gives_todays_scores_through_every_loader(name, tmp_path):
     expected = json.loads((STORED.parent / "format-1-scores.json").read_text())[name]
     assert scores(STORED / name) == pytest.approx(expected, abs=1e-3)

@@ -44,6 +44,8 @@ def generate(
     top_k: Annotated[int | None, Option(help="Draw from the k likeliest choices.")] = None,
     top_p: Annotated[float | None, Option(help="Draw from the likeliest choices that make up this share.")] = None,
     min_p: Annotated[float | None, Option(help="Drop choices under this share of the likeliest one.")] = None,
+    best_of: Annotated[int | None, Option(help="Draw so many for each sentence, and keep the best.")] = None,
+    ranker: Annotated[str | None, Option(help="The language model that ranks them: a Hub id or a folder.")] = None,
     min_length: Annotated[int | None, Option(help="In words, punctuation included.", **ORDER)] = None,
     max_length: Annotated[int | None, Option(help="In words, punctuation included.", **ORDER)] = None,
     keyword: Annotated[list[str] | None, Option(help="A word to include; up to six times.", **ORDER)] = None,
@@ -52,6 +54,7 @@ def generate(
     expand: Annotated[str | None, Option(help="A sentence to grow, or a file of them.", **ORDER)] = None,
     like: Annotated[Path | None, Option(help="A treebank whose trees get new words.", **ORDER)] = None,
     tags: Annotated[str | None, Option(help="GrammarGAN's tag pattern, such as 'DT NN VBZ .'", **ORDER)] = None,
+    context: Annotated[str | None, Option(help="Text that comes before the sentence.", **ORDER)] = None,
     requests: Annotated[Path | None, Option(help="JSON lines, each with its own constraints.", **ORDER)] = None,
     unique: Annotated[bool, Option("--unique", help="No sentence twice.", **ORDER)] = False,
     exclude: Annotated[list[str] | None, Option(help="No sentence of this corpus.", **ORDER)] = None,
@@ -73,6 +76,7 @@ def generate(
         label=label,
         expand=None if expand_file else expand,
         tags=tags or (),
+        context=context,
         min_length=min_length,
         max_length=max_length,
     )
@@ -108,6 +112,8 @@ def generate(
             unique=unique,
             exclude=excluded,
             batch_size=batch_size,
+            best_of=best_of,
+            ranker=ranker,
             **sampling,
         )
         file.writelines(render(sentences(), format.value, generator.config))

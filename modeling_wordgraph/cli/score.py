@@ -13,14 +13,16 @@ from typer import Argument
 from modeling_wordgraph.cli.output import results
 from modeling_wordgraph.cli.reading import parsed_for, with_reading_flags
 from modeling_wordgraph.cli.running import Device, Model, Output, Overwrite
-from modeling_wordgraph.corpus.documents import Document
+from modeling_wordgraph.corpus.documents import Document, paragraphs
 from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import load
 from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 CHUNK = 2000  # documents whose sentences are sorted by length together
+PARSE = ("surprisals", "tags", "heads", "relations")  # what a model on a backbone adds
 
 Row = dict[str, Any]
 
@@ -39,11 +41,13 @@ def score(
     with results(output, overwrite=overwrite) as file:
         scorer, tokenizer = load(model, device)
         config = scorer.config
-        options = replace(
-            reading, layout=reading.layout or "lines", need_trees=config.uses_trees, need_tags=config.uses_tags
+        needs: dict[str, Any] = (
+            {"need_trees": config.uses_trees, "need_tags": config.uses_tags} if scorer.needs_parser else {}
         )
+        options = replace(reading, layout=reading.layout or "lines", **needs)
         corpus = Corpus(treebank, options=options, output=output or Path("/dev/stdout"))
-        parsed, written = parsed_for(corpus, scorer, tokenizer).parsed(), 0
+        is_raw = config.uses_trees and not scorer.needs_parser
+        parsed, written = _unparsed(corpus, tokenizer) if is_raw else parsed_for(corpus, scorer, tokenizer).parsed(), 0
         while chunk := list(islice(parsed, CHUNK)):
             possible = [sentence for _, sentences in chunk if not _fault(sentences) for sentence in sentences]
             scores = iter(scorer.score(possible, tokenizer) if possible else ())
@@ -53,6 +57,13 @@ def score(
             written += len(chunk)
         if not written:
             raise InputError(f"{treebank}: there are no sentences")
+
+
+def _unparsed(corpus: Corpus, tokenizer: WordGraphTokenizer) -> Iterator[tuple[Document, list[Sentence]]]:
+    """Each line or row is one sentence, cut into words by the model's own tokenizer."""
+    for document in corpus.documents():
+        sentence = document.block.sentence if document.block else tokenizer.words(" ".join(paragraphs(document.text)))
+        yield document, [replace(sentence, label=document.label)] if sentence.tokens else []
 
 
 def _fault(sentences: list[Sentence]) -> str | None:
@@ -86,7 +97,9 @@ def _joined(values: list) -> Any:
 def _with_columns(row: Row, document: Document) -> Row:
     """A column with the name of a result gets the prefix "input_", in every row alike."""
     for name, value in document.columns.items():
-        taken = name in ("text", "tokens", "sentences", "reason") or name.endswith(("log_probability", "probabilities"))
+        taken = name in ("text", "tokens", "sentences", "reason", *PARSE) or name.endswith(
+            ("log_probability", "probabilities")
+        )
         missing = isinstance(value, float) and not math.isfinite(value)  # JSON has no NaN
         row[f"input_{name}" if taken else name] = None if missing else value
     return row

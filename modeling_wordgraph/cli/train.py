@@ -19,7 +19,10 @@ def train(
     train: Annotated[str, Option(help="A treebank, raw text, a folder of either, or a Hub dataset id.")],
     output: Annotated[Path, Option(help="The folder for the model.")],
     valid: Annotated[str | None, Option(help="Validation data; by default, split off.")] = None,
-    recipe: Annotated[str, Option(help="A built-in recipe's name, or a TOML file.")] = "wordgraph",
+    recipe: Annotated[
+        str | None, Option(help="A built-in recipe's name, or a TOML file; by default wordgraph.")
+    ] = None,
+    backbone: Annotated[str | None, Option(help="A causal language model to build on: a Hub id or a folder.")] = None,
     init: Annotated[str | None, Option(help="Fine-tune this model.")] = None,
     epochs: Annotated[int | None, Option(min=1, help="For each stage.")] = None,
     max_steps: Annotated[int | None, Option(min=1, help="For each stage.")] = None,
@@ -41,7 +44,7 @@ def train(
         train,
         output,
         valid=valid,
-        recipe=training.load_recipe(recipe).with_limits(**limits),
+        recipe=training.choose_recipe(recipe, backbone, init).with_limits(**limits),
         init=init,
         seed=seed,
         resume=resume,

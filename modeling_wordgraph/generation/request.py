@@ -23,6 +23,7 @@ class Request:
     expand: Sentence | Mapping[str, Any] | str | None = None
     like: Sentence | Mapping[str, Any] | str | None = None
     tags: Sequence[str] | str = ()
+    context: str | None = None  # text that comes before the sentence
     min_length: int | None = None
     max_length: int | None = None
     spacy: str | None = None  # the pipeline that parses text, if not the model's own
@@ -39,6 +40,10 @@ class Request:
             object.__setattr__(self, "root", _word("root", self.root))
         if self.label is not None:
             object.__setattr__(self, "label", str(self.label))
+        if self.context is not None:
+            if not isinstance(self.context, str):
+                raise InputError(f"context must be text, not {self.context!r}")
+            object.__setattr__(self, "context", unicodedata.normalize("NFC", self.context.strip()))
         if len(self.keywords) > MAX_KEYWORDS:
             raise InputError(f"at most {MAX_KEYWORDS} keywords can be placed, not {len(self.keywords)}")
         for name, least in (("min_length", 0), ("max_length", 1)):
@@ -49,7 +54,9 @@ class Request:
     @property
     def constraints(self) -> set[str]:
         """The names of the constraints in use, apart from length."""
-        return {name for name in ("keywords", "root", "label", "expand", "like", "tags") if getattr(self, name)}
+        return {
+            name for name in ("keywords", "root", "label", "expand", "like", "tags", "context") if getattr(self, name)
+        }
 
     def lengths(self, needed: int = 1, usual_limit: int = MAX_WORDS) -> tuple[int, int]:
         """The shortest and longest allowed length of a sentence that has to hold `needed` words."""

@@ -1,18 +1,21 @@
 """Reads a `GenerationConfig`, and refuses by name what these models cannot honour."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from transformers import GenerationConfig
 
 from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.generation.request import Request
 from modeling_wordgraph.nn.sampling import Sampler
+from modeling_wordgraph.syntax.sentence import MAX_WORDS
 
 DEFAULTS: dict[str, Any] = {
     "do_sample": True,
     "temperature": 1.0,
     "keyword_cooling": 0.0,
+    "syntax_cooling": 0.0,
     "label_strength": 1.0,
     "top_k": 0,
     "top_p": 1.0,
@@ -23,6 +26,9 @@ DEFAULTS: dict[str, Any] = {
     "return_dict_in_generate": False,
     "output_scores": False,
     "final_round": None,
+    "best_of": 1,
+    "default_label": None,
+    "default_min_length": 1,
 }
 ALIASES = {"min_new_tokens": "min_length", "max_new_tokens": "max_length"}  # there is no prompt
 IGNORED = {"_from_model_config", "transformers_version", "use_cache"}
@@ -31,11 +37,14 @@ NEUTRAL = {"num_beams": 1, "num_beam_groups": 1, "repetition_penalty": 1, "lengt
 RANGES = {
     "temperature": (0, math.inf),
     "keyword_cooling": (0, 0.5),
+    "syntax_cooling": (0, 0.9),
     "label_strength": (0, 100),
     "top_k": (0, math.inf),
     "top_p": (0, 1),
     "min_p": (0, 1),
     "num_return_sequences": (1, math.inf),
+    "best_of": (1, 1024),
+    "default_min_length": (1, MAX_WORDS),
 }
 
 
@@ -43,6 +52,7 @@ RANGES = {
 class Settings:
     sampler: Sampler
     keyword_cooling: float
+    syntax_cooling: float
     label_strength: float
     count: int
     min_length: Any  # one for all rows, or one for each
@@ -50,6 +60,20 @@ class Settings:
     return_dict: bool
     output_scores: bool
     final_round: bool | None  # None leaves it to the model's configuration
+    best_of: int
+    default_label: str | None
+    default_min_length: int
+
+    def completed(self, request: Request) -> Request:
+        """A request with the model's own label and shortest length, where it says nothing of them."""
+        if self.default_label is not None and request.label is None:
+            request = replace(request, label=self.default_label)
+        is_open = not (
+            request.min_length is not None or request.max_length or request.expand or request.like or request.tags
+        )
+        return (
+            replace(request, min_length=self.default_min_length) if is_open and self.default_min_length > 1 else request
+        )
 
 
 def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings:
@@ -77,6 +101,7 @@ def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings
     return Settings(
         sampler=Sampler(temperature=temperature, top_k=values["top_k"], top_p=values["top_p"], min_p=values["min_p"]),
         keyword_cooling=values["keyword_cooling"],
+        syntax_cooling=values["syntax_cooling"],
         label_strength=values["label_strength"],
         count=values["num_return_sequences"],
         min_length=values["min_length"],
@@ -84,4 +109,7 @@ def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings
         return_dict=values["return_dict_in_generate"],
         output_scores=values["output_scores"],
         final_round=values["final_round"],
+        best_of=values["best_of"],
+        default_label=values["default_label"],
+        default_min_length=values["default_min_length"],
     )

@@ -12,6 +12,7 @@ from transformers import GenerationConfig, GenerationMixin, PreTrainedModel
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.generation.novelty import Novelty
 from modeling_wordgraph.generation.outputs import GeneratedSentences, LikelihoodOutput
+from modeling_wordgraph.generation.ranking import DEFAULT_RANKER, Ranking
 from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request, spread
 from modeling_wordgraph.generation.settings import Settings, read_settings
 from modeling_wordgraph.hub.pushing import ModelPushMixin
@@ -20,8 +21,9 @@ from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.formats import RENAMED, renamed
 from modeling_wordgraph.models.parsers import choose_pipeline, parse_for
 from modeling_wordgraph.models.scoring import score_rows
+from modeling_wordgraph.nn.backbone import Backbone, load_backbone
 from modeling_wordgraph.nn.statistics import Statistics
-from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
 from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 
 
@@ -44,7 +46,9 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
         """Takes every tensor of the model, as this release or an earlier one saved them."""
         with torch.device("meta"):
             model = cls(config)
-        model.load_state_dict({name: tensor.clone() for name, tensor in renamed(weights).items()}, assign=True)
+        # Half precision only saves room on disk: on a CPU it is slower.
+        weights = {name: each.float() if each.dtype == torch.half else each.clone() for name, each in weights.items()}
+        model.load_state_dict(renamed(weights), assign=True)
         return model.eval()
 
     @property
@@ -86,6 +90,7 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
         requests: Sequence[Request] | None = None,
         unique: bool = False,
         exclude: Iterable[Sentence | str] | None = None,
+        ranker: str | None = None,
         batch_size: int = 1000,
         **options: Any,
     ) -> Iterator[GeneratedSentences]:
@@ -119,18 +124,31 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
                     raise InputError(
                         f"this {self.config.model_type} model does not support {', '.join(sorted(unsupported))}"
                     )
-                specifications.append(specify(request))
+                specifications.append(specify(settings.completed(request)))
         novelty = Novelty(tokenizer, unique, exclude or ()) if unique or exclude is not None else None
-        return self._batches(
-            (each for each in specifications for _ in range(settings.count)), settings, batch_size, novelty
-        )
+        ranking = None
+        if settings.best_of > 1:
+            if tokenizer is None:
+                raise InputError("best_of needs the model's tokenizer: pass tokenizer=...")
+            ranking = Ranking(self.ranker(ranker), tokenizer, settings.best_of)
+        elif ranker:
+            raise InputError("a ranker chooses among candidates, so it needs a best_of of 2 or more")
+        rows = (each for each in specifications for _ in range(settings.count))
+        return self._batches(rows, settings, batch_size, novelty, ranking)
+
+    def ranker(self, name: str | None) -> Backbone:
+        """The language model that ranks candidates."""
+        return load_backbone(name or DEFAULT_RANKER, None, self.device)
 
     def _batches(
-        self, specifications: Iterator, settings: Settings, size: int, novelty: Novelty | None
+        self, specifications: Iterator, settings: Settings, size: int, novelty: Novelty | None, ranking: Ranking | None
     ) -> Iterator[GeneratedSentences]:
-        def draw(batch: list) -> GeneratedSentences:
+        def decode(batch: list) -> GeneratedSentences:
             # Joining trims the padding, and copies the tensors so that they can be trained on.
             return GeneratedSentences.join([self._without_training(self.decode, batch, settings)])
+
+        def draw(batch: list) -> GeneratedSentences:
+            return ranking.best(batch, decode, size) if ranking else decode(batch)
 
         while batch := list(islice(specifications, size)):
             yield from novelty.fill(batch, draw) if novelty else [draw(batch)]
@@ -169,24 +187,41 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
     ) -> list[dict[str, Any]]:
         """A row for each sentence: its `log_probability` with its syntax, and the terms of that, in nats.
 
-        A string is parsed first, by the pipeline `spacy` or else the model's own. A word outside the vocabulary
+        A model that needs a parser has strings parsed by `spacy`, or else its own. A word outside the vocabulary
         scores as its tag's unknown word. For a tag, a relation or a label that the model has never seen, the figures
         are `None`, and `reason` says why.
         """
 
-        def read(given: Sentence | str) -> Sentence:
-            if isinstance(given, Sentence):
-                return given
-            if self.config.uses_tags:
-                return parse_for(self.config, tokenizer, given, spacy)
-            return Sentence.from_row({"tokens": tokenizer.tokenize(given)})
-
-        def forward(batch: dict[str, Tensor]) -> LikelihoodOutput:
-            return self._without_training(self, **{name: tensor.to(self.device) for name, tensor in batch.items()})
-
         self.check_tokenizer(tokenizer)
-        parsed = list(map(read, [sentences] if isinstance(sentences, Sentence | str) else sentences))
-        return score_rows(forward, parsed, tokenizer, self.config, batch_size)
+        given = [sentences] if isinstance(sentences, Sentence | str) else sentences
+        read = [self.read(each, tokenizer, spacy) if isinstance(each, str) else each for each in given]
+        if any(not 0 < len(each.tokens) <= MAX_WORDS for each in read):
+            raise InputError(f"a sentence to score must have 1 to {MAX_WORDS} words")
+        return self._without_training(self.score_sentences, read, tokenizer, batch_size)
+
+    def read(self, text: str, tokenizer: WordGraphTokenizer, spacy: str | None = None) -> Sentence:
+        """Text as one sentence, with whatever syntax the model needs in order to score it."""
+        if self.needs_parser:
+            return parse_for(self.config, tokenizer, text, spacy, self.relations_in_use)
+        return tokenizer.words(text)
+
+    def score_sentences(
+        self, sentences: list[Sentence], tokenizer: WordGraphTokenizer, batch_size: int
+    ) -> list[dict[str, Any]]:
+        def forward(batch: dict[str, Tensor]) -> LikelihoodOutput:
+            return self(**{name: tensor.to(self.device) for name, tensor in batch.items()})
+
+        return score_rows(forward, sentences, tokenizer, self.config, batch_size)
+
+    @property
+    def needs_parser(self) -> bool:
+        """Whether it can score text only after spaCy has tagged or parsed it."""
+        return self.config.uses_tags
+
+    @property
+    def relations_in_use(self) -> list[str]:
+        """Those that it writes. A fine-tuned model also has names for its parent's."""
+        return []
 
     def choose_pipeline(self, tokenizer: WordGraphTokenizer, asked: str | None = None) -> str:
         """The spaCy pipeline that parses text for this model."""

@@ -27,7 +27,7 @@ class SentenceCollator:
         for sentence, tags, relations in zip(sentences, rows["tags"], rows["relations"], strict=True):
             if unseen := unseen_names(sentence, tags, relations, self.config):
                 raise InputError(f"the model has no tag or relation {unseen[0]}, which is in: {sentence.text}")
-        return collate(rows)
+        return collate(rows) | self.config.text_inputs(sentences, not self.tokenizer.keep_identifiers)
 
 
 def _sentence(row: Mapping[str, Any]) -> Sentence:

@@ -1,14 +1,17 @@
 """What every model's configuration holds."""
 
+from collections.abc import Sequence
 from dataclasses import field
 from typing import Any, ClassVar
 
+from torch import Tensor
 from transformers import PreTrainedConfig
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.hub.pushing import PushMixin
 from modeling_wordgraph.models.formats import FORMAT_VERSION
 from modeling_wordgraph.nn.statistics import Statistics
+from modeling_wordgraph.syntax.sentence import Sentence
 
 
 class SentenceConfig(PushMixin, PreTrainedConfig):
@@ -19,6 +22,7 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
 
     uses_tags: ClassVar[bool] = False
     uses_trees: ClassVar[bool] = False
+    counted: ClassVar[frozenset[str]] = frozenset()  # a subclass's own fields that a corpus fills in
 
     format_version: int = FORMAT_VERSION
     tag_set: str = "upos"
@@ -61,3 +65,7 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
         """Sets the sizes that depend on the corpus."""
         self.longest = len(statistics.length_counts) - 1
         self.tag_sizes = (statistics.entries // self.vocab_size).bincount().tolist()
+
+    def text_inputs(self, sentences: Sequence[Sentence], hide_identifiers: bool) -> dict[str, Tensor]:
+        """The arguments of `forward` that come from the sentences' text, and not from their ids."""
+        return {}

@@ -28,12 +28,14 @@ def choose_pipeline(config: SentenceConfig, tokenizer: WordGraphTokenizer, asked
     return DEFAULT_PIPELINE
 
 
-def parse_for(config: SentenceConfig, tokenizer: WordGraphTokenizer, text: str, asked: str | None = None) -> Sentence:
+def parse_for(
+    config: SentenceConfig, tokenizer: WordGraphTokenizer, text: str, asked: str | None, relations: list[str]
+) -> Sentence:
     """Parses `text` as one sentence. It refuses a tree that a guessed pipeline labels by another scheme."""
     pipeline = choose_pipeline(config, tokenizer, asked)
     sentence = parse_sentence(unicodedata.normalize("NFC", text), pipeline)
     if config.uses_trees and not (asked or config.spacy_pipeline):
-        own = {name.lower() for name in config.relation_names}
+        own = {name.lower() for name in relations}
         foreign = [name for name in sentence.relations if name.lower() not in own]
         if foreign and own - {name.lower() for name in load_pipeline(pipeline).pipe_labels["parser"]}:
             raise InputError(

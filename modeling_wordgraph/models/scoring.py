@@ -16,6 +16,14 @@ from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 FIGURES = ("log_probability", "length_log_probability", "word_log_probabilities")
 
 
+def blank_row(sentence: Sentence, config: SentenceConfig) -> dict[str, Any]:
+    """A row without figures. It has a `reason` if the sentence's label rules them out."""
+    row: dict[str, Any] = {"text": sentence.text, "tokens": sentence.tokens} | dict.fromkeys(FIGURES)
+    if sentence.label and config.label_names and sentence.label not in config.label_names:
+        row["reason"] = f"never seen: the label {sentence.label}; the labels are {', '.join(config.label_names)}"
+    return row
+
+
 def score_rows(
     forward: Callable[[dict[str, Tensor]], LikelihoodOutput],
     sentences: Sequence[Sentence],
@@ -28,16 +36,14 @@ def score_rows(
     encoded = encode(sentences, tokenizer, config)
     rows: list[dict[str, Any]] = []
     for sentence, tags, relations in zip(sentences, encoded["tags"], encoded["relations"], strict=True):
-        row: dict[str, Any] = {"text": sentence.text, "tokens": sentence.tokens} | dict.fromkeys(FIGURES)
+        rows.append(blank_row(sentence, config))
         if unseen := unseen_names(sentence, tags, relations, config):
-            row["reason"] = f"never seen: {', '.join(unseen)}"
-        elif sentence.label and config.label_names and sentence.label not in config.label_names:
-            row["reason"] = f"never seen: the label {sentence.label}; the labels are {', '.join(config.label_names)}"
-        rows.append(row)
+            rows[-1]["reason"] = f"never seen: {', '.join(unseen)}"
 
     lengths = np.array([len(sentence.tokens) for sentence in sentences])
     for group in by_length(np.flatnonzero(["reason" not in row for row in rows]), lengths, batch_size):
-        output = forward(collate({name: [column[index] for index in group] for name, column in encoded.items()}))
+        batch = collate({name: [column[index] for index in group] for name, column in encoded.items()})
+        output = forward(batch | config.text_inputs([sentences[index] for index in group], hide_identifiers=False))
         for index, total, length, words in zip(group, *(output[name].tolist() for name in FIGURES), strict=True):
             rows[index] |= zip(FIGURES, (total, length, words[: lengths[index]]), strict=True)
     return rows

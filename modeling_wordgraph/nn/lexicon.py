@@ -16,36 +16,25 @@ from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.tokenizer import UNKNOWN
 
 EMBEDDING_STD = 0.05
+OPEN_CLASS = 12  # a tag takes new words if the largest has at most so many times its words
 MANY_ROWS = 64  # in a batch; from here on, the common tags' products go to oneDNN
 
 
-class Lexicon(nn.Module):
-    """p(word | tag) = softmax(query . embedding[word] + bias[tag, word]), over the words that had the tag.
+class TagCounts(nn.Module):
+    """How often the corpus has each word under each tag. Entries are (tag, word) pairs, sorted by tag."""
 
-    Entries are (tag, word) pairs sorted by tag, so a tag's words are one slice, and a row pays only
-    for its own tag's slice. Each slice starts with the unknown word, which takes the probability of
-    unseen words in a likelihood and is never drawn.
-    """
+    entries: Tensor  # tag * vocabulary size + word, ascending; each tag has the unknown word too
+    counts: Tensor
 
-    entries: Tensor  # tag * vocabulary size + word, ascending
-    counts: Tensor  # how often the corpus has each entry
-
-    def __init__(self, vocab_size: int, tag_sizes: Sequence[int], size: int) -> None:
+    def __init__(self, vocab_size: int, tag_sizes: Sequence[int]) -> None:
         super().__init__()
         self.vocab_size, self.tag_sizes = vocab_size, list(tag_sizes)
-        self.embedding = Table(vocab_size, size, EMBEDDING_STD)
-        self.bias = nn.Parameter(torch.zeros(sum(tag_sizes)))
         self.register_buffer("entries", torch.zeros(sum(tag_sizes), dtype=torch.long))
         self.register_buffer("counts", torch.zeros(sum(tag_sizes), dtype=torch.long))
 
-    @torch.no_grad()
     def set_statistics(self, statistics: Statistics) -> None:
         self.entries.copy_(statistics.entries)
         self.counts.copy_(statistics.entry_counts)
-        self.bias.copy_(statistics.entry_counts.log1p())
-
-    def sampler(self, sampler: Sampler) -> "LexiconSampler":
-        return LexiconSampler(self, sampler)
 
     def find(self, words: Tensor, tags: Tensor) -> Tensor:
         """The entry of each word under its tag, or else that tag's entry for the unknown word."""
@@ -54,11 +43,36 @@ class Lexicon(nn.Module):
         return torch.where(self.entries[found] == keys, found, self._starts(tags))
 
     def tag_counts(self, words: Tensor) -> Tensor:  # [...] -> [..., tags]
-        """How often each word had each tag. The unknown word is like the words that were seen once."""
-        tags = torch.arange(len(self.tag_sizes), device=words.device)
+        """How often each word had each tag. An unknown word is like those seen once, under the tags with many words."""
+        tags, sizes = torch.arange(len(self.tag_sizes), device=words.device), words.new_tensor(self.tag_sizes)
         once = torch.zeros_like(tags).index_add_(0, self.entries // self.vocab_size, (self.counts == 1).long())
         counts = self.counts[self.find(words[..., None], tags)]
-        return torch.where(counts.any(-1, keepdim=True), counts, once + (once.sum() == 0))
+        return torch.where(counts.any(-1, keepdim=True), counts, (once + 1) * (sizes * OPEN_CLASS >= sizes.max()))
+
+    def _starts(self, tags: Tensor) -> Tensor:
+        return torch.searchsorted(self.entries, tags * self.vocab_size)
+
+
+class Lexicon(TagCounts):
+    """p(word | tag) = softmax(query . embedding[word] + bias[tag, word]), over the words that had the tag.
+
+    A tag's words are one slice of the entries, and a row pays only for its own tag's slice. Each slice starts with the
+    unknown word, which takes the probability of unseen words in a likelihood and is never drawn.
+    """
+
+    def __init__(self, vocab_size: int, tag_sizes: Sequence[int], size: int) -> None:
+        super().__init__(vocab_size, tag_sizes)
+        self.embedding = Table(vocab_size, size, EMBEDDING_STD)
+        self.bias = nn.Parameter(torch.zeros(sum(tag_sizes)))
+
+    @torch.no_grad()
+    def set_statistics(self, statistics: Statistics) -> None:
+        """Starts as the corpus's unigram distribution."""
+        super().set_statistics(statistics)
+        self.bias.copy_(statistics.entry_counts.log1p())
+
+    def sampler(self, sampler: Sampler) -> "LexiconSampler":
+        return LexiconSampler(self, sampler)
 
     def table(self, entries: Tensor) -> Tensor:
         """The output vector of each entry."""
@@ -68,7 +82,7 @@ class Lexicon(nn.Module):
         entries, table = self.find(words, tags), self.table(self.entries)
         if queries.is_cuda:
             return pick(self.dense_logits(queries, tags, table), entries)
-        order, groups = _by_tag(tags, queries, entries - self._starts(tags))
+        order, groups = by_tag(tags, queries, entries - self._starts(tags))
         weights, biases = table.split(self.tag_sizes), self.bias.split(self.tag_sizes)
         scores = [pick(linear(group, weights[tag], biases[tag]), places) for tag, group, places in groups]
         return torch.cat(scores).index_select(0, order.argsort())
@@ -77,9 +91,6 @@ class Lexicon(nn.Module):
         """Every entry at once, masked by tag. A GPU would rather do this than report how rows divide."""
         other_tag = self.entries // self.vocab_size != tags[:, None]
         return linear(queries, table, self.bias).masked_fill(other_tag, -torch.inf)
-
-    def _starts(self, tags: Tensor) -> Tensor:
-        return torch.searchsorted(self.entries, tags * self.vocab_size)
 
 
 class LexiconSampler:
@@ -98,7 +109,7 @@ class LexiconSampler:
     def __call__(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
         if queries.is_cuda:
             return self.draw_densely(queries, tags, sharpness)
-        order, groups = _by_tag(tags, queries * self.scale, *(() if sharpness is None else (sharpness,)))
+        order, groups = by_tag(tags, queries * self.scale, *(() if sharpness is None else (sharpness,)))
         drawn = []
         for tag, group, *sharper in groups:
             words, weight, bias = self._known(tag, len(tags))
@@ -125,7 +136,7 @@ class LexiconSampler:
         return self.known[tag]
 
 
-def _by_tag(tags: Tensor, *columns: Tensor) -> tuple[Tensor, Iterator[tuple[Any, ...]]]:
+def by_tag(tags: Tensor, *columns: Tensor) -> tuple[Tensor, Iterator[tuple[Any, ...]]]:
     """The order that sorts rows by tag, and each tag that occurs with its rows of every column."""
     counts = {tag: count for tag, count in enumerate(tags.bincount().tolist()) if count}
     order, sizes = tags.argsort(), list(counts.values())

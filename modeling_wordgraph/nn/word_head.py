@@ -5,7 +5,6 @@ from typing import Protocol
 from torch import Tensor
 
 from modeling_wordgraph.nn.sampling import Sampler
-from modeling_wordgraph.nn.statistics import Statistics
 
 
 class WordSampler(Protocol):
@@ -15,9 +14,6 @@ class WordSampler(Protocol):
 
 class WordHead(Protocol):
     """p(word | query, tag). Queries are [rows, size], and words and tags [rows]. A head may ignore the tag."""
-
-    def set_statistics(self, statistics: Statistics) -> None:
-        """Starts as the corpus's unigram distribution."""
 
     def log_probability(self, queries: Tensor, words: Tensor, tags: Tensor) -> Tensor: ...
 

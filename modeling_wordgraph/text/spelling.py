@@ -15,6 +15,7 @@ SYMMETRIC_QUOTES = frozenset("\"'")
 OPENING_QUOTES = SYMMETRIC_QUOTES | frozenset("«„“\N{LEFT SINGLE QUOTATION MARK}")
 # Between two words, these have a space on both sides or on neither.
 BALANCED = frozenset(["-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "/"])
+FINAL_MARKS = frozenset(".!?\u2026\u3002\uff01\uff1f\u0964\u061f\u06d4\u1362\u0589")  # in the scripts that have them
 START = "\tstart"  # what comes before the first word
 FORMAT_1_NAMES = {
     "glue": "join_bias",

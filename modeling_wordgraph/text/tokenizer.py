@@ -15,7 +15,7 @@ from transformers import AddedToken, PreTrainedTokenizer
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.hub.pushing import PushMixin
 from modeling_wordgraph.hub.remote_code import save_code
-from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
+from modeling_wordgraph.syntax.sentence import EMPTY, Multiword, Sentence
 from modeling_wordgraph.text.identifiers import REDACTED, identifier_places, identifier_spans
 from modeling_wordgraph.text.segmentation import Segmenter
 from modeling_wordgraph.text.spelling import OPENING_QUOTES, START, Spelling, first_word, replacements
@@ -23,6 +23,14 @@ from modeling_wordgraph.text.spelling import OPENING_QUOTES, START, Spelling, fi
 PAD, UNKNOWN = 0, 1
 SPECIAL_TOKENS = ("<pad>", "<unk>")
 VERBATIM = 2**52  # the ids of `verbatim_id` start here, and stay small enough for any reader of JSON
+_PRIVATE: dict[int, str] = {}  # shared by all tokenizers, so that a model can write new words without holding one
+
+
+def private_id(token: str) -> int:
+    """An id for a token of no vocabulary. It is a hash, so threads need no lock, and only decoding knows it."""
+    index = VERBATIM + int.from_bytes(hashlib.sha256(token.encode(errors="surrogatepass")).digest()) % VERBATIM
+    _PRIVATE[index] = token
+    return index
 
 
 class Entry(NamedTuple):
@@ -141,7 +149,7 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
         token = form + "\t" * respelled
         if token in self._ids:
             return self._ids[token]
-        index = VERBATIM + int.from_bytes(hashlib.sha256(token.encode(errors="surrogatepass")).digest()) % VERBATIM
+        index = private_id(token)
         self._entries[index] = self._entry(token)
         return index
 
@@ -156,7 +164,7 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
             self._alternate(ids, entries)
         _, written, words, keys = zip(*entries, strict=True)
         spaces, multiwords = self.spelling.write(forms := list(written), words, keys)
-        columns = [self._columns.get(key) or self._bare_columns(key[1]) for key in zip_longest(ids, tags or ())]
+        columns = [self._columns.get(key) or self._other_columns(*key) for key in zip_longest(ids, tags or ())]
         lemmas, upos, xpos, feats = map(list, zip(*columns, strict=True))
         return Sentence(
             tokens=forms, lemmas=lemmas, upos=upos, xpos=xpos, feats=feats, spaces=spaces, multiwords=multiwords
@@ -165,8 +173,14 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
     def _look_up(self, ids: list[int]) -> list[Entry]:
         try:
             return list(map(self._entries.__getitem__, ids))
-        except KeyError as error:
-            raise InputError(f"no token has the id {error}; decode with the tokenizer that generate() had") from None
+        except KeyError:
+            for index in set(ids) - self._entries.keys():
+                if index not in _PRIVATE:
+                    raise InputError(
+                        f"no token has the id {index}; decode with the tokenizer that generate() had"
+                    ) from None
+                self._entries[index] = self._entry(_PRIVATE[index])
+            return self._look_up(ids)
 
     def _alternate(self, ids: list[int], entries: list[Entry]) -> None:
         """Puts each word in the form that the next one calls for. Of "le" and "la", that word's features decide."""
@@ -185,7 +199,10 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
                 ids[place] = max(map(self._ids.__getitem__, tokens), key=lambda index: len(features(index) & wanted))
                 entries[place] = self._entries[ids[place]]
 
-    def _bare_columns(self, tag: str | None) -> tuple[str, ...]:
+    def _other_columns(self, index: int, tag: str | None) -> tuple[str, ...]:
+        """Those of the corpus's word with this form and tag, if the id is a private one, and else just the tag."""
+        if index >= VERBATIM and (columns := self._columns.get((self.word_id(self._entries[index].form, tag), tag))):
+            return columns
         return (EMPTY, tag or EMPTY, EMPTY, EMPTY) if self.tag_set == "upos" else (EMPTY, EMPTY, tag or EMPTY, EMPTY)
 
     def _entry(self, token: str) -> Entry:
@@ -211,6 +228,25 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
             form: [index for index, other in enumerate(self.forms) if other == form]
             for form in {token.partition("\t")[0] for token in self._learned if "\t" in token}
         }
+
+    def words(self, text: str) -> Sentence:
+        """Cuts text into words as the corpus would, and keeps their forms, known or not."""
+        text = " ".join(unicodedata.normalize("NFC", text).split())
+        tokens: list[str] = []
+        spaces: list[bool] = []
+        multiwords: list[Multiword] = []
+        end, before = 0, START
+        for written in self._segmenter(text):
+            words, end = self._expanded(written, before), text.index(written, end) + len(written)
+            if len(words) > 1:
+                multiwords.append({"start": len(tokens), "end": len(tokens) + len(words), "form": written})
+            tokens += words if len(words) > 1 else [written]
+            spaces += [False] * (len(words) - 1) + [text[end : end + 1] in (" ", "")]
+            before = self.spelling.casing.lower(words[-1])
+        blank = [EMPTY] * len(tokens)
+        return Sentence(
+            tokens=tokens, lemmas=blank, upos=blank, xpos=blank, feats=blank, spaces=spaces, multiwords=multiwords
+        )
 
     def _expanded(self, written: str, before: str) -> list[str]:
         """The words that a token of running text stands for."""

@@ -19,6 +19,7 @@ from torch import Tensor
 from modeling_wordgraph.corpus.cache import cache_folder
 from modeling_wordgraph.corpus.files import replacing
 from modeling_wordgraph.corpus.treebank import sentences_in
+from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.encoding import UNSEEN, WORD_COLUMNS, by_length, encode, pad
 from modeling_wordgraph.models.wordgraph.graph import sides_of
@@ -69,6 +70,9 @@ class Examples:
         words = table["words"].chunk(0).flatten().to_numpy().reshape(-1, len(WORD_COLUMNS))
         batch = {column: pad(words[:, index], self.lengths[rows]) for index, column in enumerate(WORD_COLUMNS)}
         return batch | {"label_ids": torch.tensor(table["label"].to_numpy(), dtype=torch.long)}
+
+    def prepare(self, model: SentenceModel, quiet: bool) -> None:
+        """Any slow work that must precede the first batch."""
 
     def among(self, wanted: set[int]) -> set[int]:
         """Those of the `wanted` fingerprints that a sentence of the treebank has."""

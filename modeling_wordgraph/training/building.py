@@ -12,6 +12,7 @@ from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.registry import MODELS
+from modeling_wordgraph.nn.backbone import pin
 from modeling_wordgraph.syntax.sentence import EMPTY
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 from modeling_wordgraph.text.word_classes import word_classes
@@ -74,6 +75,8 @@ def _suit_corpus(config: SentenceConfig, recipe: Recipe, treebank: Dataset) -> N
     if hasattr(config, "dropout") and "dropout" not in recipe.model:
         dropout = np.interp(np.log(len(treebank)), np.log(list(DROPOUT)), list(DROPOUT.values()))
         config.dropout = round(float(dropout), 2)
+    if getattr(config, "backbone", None) and not config.backbone_revision:
+        config.backbone, config.backbone_revision = pin(config.backbone)
     if config.tag_set == "xpos" and "tag_set" not in recipe.model and set(treebank[0]["xpos"]) == {EMPTY}:
         logger.info("The corpus has no XPOS tags, so the model uses universal ones.")
         config.tag_set = "upos"

@@ -57,6 +57,10 @@ print(tokenizer.batch_decode(model.generate(num_return_sequences=5), skip_specia
 - Any tags and trees follow the corpus's scheme, and are its own guesses.
 """
 SAMPLES = "The first samples of seed 0 that are not sentences of the corpus:\n\n{}\n\n"
+BACKBONE = """
+
+Its words come from the frozen language model {}.
+That model is not stored here, and is loaded on first use. Its licence and its biases apply too."""
 PARENT = """
 It was fine-tuned from the model {}, and carries words and phrases of that model's training text too.
 The credit and the licence on that model's card apply to them.
@@ -67,8 +71,14 @@ def write_card(
     path: Path, name: str, config: SentenceConfig, recipe: Recipe, results: dict[str, Any], samples: list[str]
 ) -> None:
     parent = results.get("parent")
+    backbone, revision = getattr(config, "backbone", None), getattr(config, "backbone_revision", None)
+    source = (
+        f"{plain(backbone)}, at commit {plain(revision)}"
+        if backbone and revision
+        else "in the folder that its config.json names"
+    )
     metadata = ModelCardData(
-        base_model=parent["name"] if parent and parent["on_hub"] else None,
+        base_model=parent["name"] if parent and parent["on_hub"] else backbone if revision else None,
         language=recipe.card.language,
         license=recipe.card.license,
         library_name="transformers",
@@ -90,7 +100,7 @@ def write_card(
         metadata=metadata.to_yaml(),
         title=plain(name),
         name=name,
-        description=DESCRIPTIONS[config.model_type],
+        description=DESCRIPTIONS[config.model_type] + BACKBONE.format(source) * bool(backbone),
         samples=SAMPLES.format(block) if samples else "",
         parent=PARENT.format(plain(parent["name"])) if parent else "",
         train_sentences=results["corpus"]["train_sentences"],

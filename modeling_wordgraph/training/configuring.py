@@ -11,6 +11,7 @@ from modeling_wordgraph.generation.settings import read_settings
 from modeling_wordgraph.hub.pushing import SentenceGenerationConfig
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.registry import MODELS
+from modeling_wordgraph.training.backbone_requests import BackboneLikelihood
 from modeling_wordgraph.training.grammar import GrammarAdversarial, GrammarLikelihood
 from modeling_wordgraph.training.guided import Guided
 from modeling_wordgraph.training.leakgan import LeakGAN, LeakLikelihood
@@ -21,6 +22,7 @@ from modeling_wordgraph.training.seqgan import SeqGAN
 OBJECTIVES: dict[str, type[Objective]] = {
     "likelihood": Likelihood,
     "guided": Guided,
+    "backbone-likelihood": BackboneLikelihood,
     "scheduled-sampling": ScheduledSampling,
     "grammar-likelihood": GrammarLikelihood,
     "grammar-adversarial": GrammarAdversarial,
@@ -60,7 +62,7 @@ def blank_config(recipe: Recipe) -> SentenceConfig:
 
 def architecture(config_class: type[SentenceConfig]) -> dict[str, object]:
     """The fields of a configuration that a recipe may set, with their types."""
-    counted = {field.name for field in fields(SentenceConfig)} - {"tag_set"} | {"seed_patterns"}
+    counted = {field.name for field in fields(SentenceConfig)} - {"tag_set"} | config_class.counted
     return {field.name: field.type for field in fields(config_class) if field.name not in counted}
 
 

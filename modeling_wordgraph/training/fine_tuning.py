@@ -17,7 +17,8 @@ from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import Source
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig
-from modeling_wordgraph.nn.statistics import Statistics
+from modeling_wordgraph.nn.statistics import PieceStatistics, Statistics
+from modeling_wordgraph.text.identifiers import identifier_spans
 from modeling_wordgraph.text.merging import merge_tokenizers
 from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN
 from modeling_wordgraph.text.vocabulary import Vocabulary
@@ -102,7 +103,16 @@ class Parent:
             word_classes=self._word_classes(own.word_classes),
             openings=openings[opening_counts > 0],
             opening_counts=opening_counts[opening_counts > 0],
+            pieces=own.pieces and self._pieces(own.pieces, len(config.tag_names)),
         )
+
+    def _pieces(self, own: PieceStatistics, tags: int) -> PieceStatistics:
+        old = self.buffers["piece_entries"].long()
+        old[old[:, 1] == len(self.config.tag_names), 1] = tags  # the continuation of a word stays the last kind
+        keys, *counts = _aligned(old[:, :2], old[:, 2], own.entries[:, :2], own.entries[:, 2])
+        entries = torch.cat([keys, (counts[0] + counts[1])[:, None]], 1)
+        fused = {form: words for form, words in self.config.fused_words.items() if not any(identifier_spans(form))}
+        return PieceStatistics(entries=entries, fused=fused | own.fused, sample=own.sample)
 
     @torch.no_grad()
     def inherit_weights(self, model: SentenceModel, statistics: Statistics) -> None:
@@ -112,7 +122,7 @@ class Parent:
         widened.resize_token_embeddings(size)
         inherited = dict(widened.named_parameters())
         for name, parameter in model.named_parameters():
-            old = inherited[name]
+            old: Tensor = inherited[name]
             if name.endswith("lexicon.bias"):
                 parameter.copy_(_biases(self._rekeyed(self.buffers["entries"], size), old, entries, counts, size))
             elif name.endswith("output.bias") and "entries" not in self.buffers:  # a softmax over all words
@@ -120,7 +130,11 @@ class Parent:
                 totals = counts.new_zeros(size).index_add_(0, entries % size, counts)
                 parameter.copy_(_biases(kept, old[kept], torch.arange(size), totals, size))
             else:
+                old = functional.pad(old, (0, parameter.shape[-1] - old.shape[-1])) if old.ndim > 1 else old
                 parameter.copy_(torch.cat([old, old.mean(0).expand(len(parameter) - len(old), *old.shape[1:])]))
+        for name, buffer in counted_by(model).items():
+            if name in ("state_mean", "state_scale"):  # the weights expect a backbone's states at the parent's scale
+                buffer.copy_(self.buffers[name])
 
     def _rekeyed(self, entries: Tensor, size: int) -> Tensor:
         return entries // self.config.vocab_size * size + entries % self.config.vocab_size

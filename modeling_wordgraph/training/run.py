@@ -12,6 +12,7 @@ from accelerate.tracking import get_available_trackers
 
 from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.loading import Source
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.training.building import build
 from modeling_wordgraph.training.checkpoint import FILE_NAME, Checkpoint, Run, copied
@@ -34,7 +35,8 @@ def train(
     output: str | Path,
     *,
     valid: str | Path | None = None,
-    recipe: Recipe | str | Path = "wordgraph",
+    recipe: Recipe | str | Path | None = None,
+    backbone: str | Path | None = None,
     init: str | Path | None = None,
     seed: int = 0,
     resume: bool = False,
@@ -45,7 +47,7 @@ def train(
 ) -> dict[str, Any]:
     """Trains a model, saves it in `output` with its best weights, and returns its `train_results.json`."""
     folder, reading = Path(output), reading or ReadOptions()
-    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    recipe = choose_recipe(recipe, backbone, init)
     choices, parent = recipe.choices(), Parent(init) if init else None
     if parent:
         recipe, reading = parent.inherit_recipe(recipe), replace(reading, spacy=reading.spacy or parent.pipeline)
@@ -95,6 +97,21 @@ def train(
         return _finish(accelerator, model, data, recipe, checkpoint, folder)
 
 
+def choose_recipe(recipe: Recipe | str | Path | None, backbone: str | Path | None, init: str | Path | None) -> Recipe:
+    """By default the causal WordGraph's, or that for a backbone if one is named or the parent has one."""
+    if recipe is None:
+        has_backbone = backbone or (init and getattr(Source(init).config(), "backbone", None))
+        recipe = "wordgraph-backbone" if has_backbone else "wordgraph"
+    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    if not backbone:
+        return recipe
+    if init:
+        raise InputError("a fine-tuned model keeps its parent's backbone, so give --init or --backbone, not both")
+    if recipe.model.get("propagation") != "backbone":
+        raise InputError('--backbone needs a recipe with base = "wordgraph-backbone", or none')
+    return recipe.model_copy(update={"model": recipe.model | {"backbone": str(backbone)}})
+
+
 def _described(name: str, data: Data) -> dict[str, Any]:
     digest = data.train.digest + data.valid.digest
     return {"name": name, "digest": digest, "train_sentences": len(data.train), "valid_sentences": len(data.valid)}
@@ -107,6 +124,8 @@ def _finish(
     run, results = checkpoint.run, {}
     if accelerator.is_main_process:
         rehearse_export(checkpoint, folder, data)
+    for examples in (data.train, data.valid):
+        examples.prepare(model.to(accelerator.device), quiet=not accelerator.is_main_process)
     accelerator.init_trackers("wordgraph")
     logger.info("Training %s parameters on %s sentences.", f"{model.num_parameters():,}", f"{len(data.train):,}")
     for stage in recipe.stages[run.stage :]:

@@ -14,7 +14,9 @@ from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.corpus.treebank import load_treebank
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.configuration import SentenceConfig
+from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
+from modeling_wordgraph.training.backbone_examples import BackboneExamples
 from modeling_wordgraph.training.batches import Examples
 
 logger = logging.getLogger(__name__)
@@ -30,7 +32,12 @@ class Treebanks:
     pipeline: str | None  # the one that parsed raw text, if another machine can load it by that name
 
     def encoded(self, tokenizer: WordGraphTokenizer, config: SentenceConfig) -> tuple[Examples, Examples]:
-        train, valid = Examples(self.train, tokenizer, config), Examples(self.valid, tokenizer, config)
+        train, valid = (
+            BackboneExamples(treebank, tokenizer, config, guided)
+            if isinstance(config, WordGraphConfig) and config.backbone
+            else Examples(treebank, tokenizer, config)
+            for treebank, guided in ((self.train, True), (self.valid, False))
+        )
         if len(train) and not len(valid):
             raise InputError("every validation sentence has a tag or a relation that the training sentences lack")
         if left_out := len(self.valid) - len(valid):

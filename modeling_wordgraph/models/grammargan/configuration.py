@@ -9,6 +9,7 @@ from modeling_wordgraph.nn.statistics import Statistics
 class GrammarGANConfig(SentenceConfig):
     model_type = "grammargan"
     uses_tags: ClassVar[bool] = True
+    counted: ClassVar[frozenset[str]] = frozenset({"seed_patterns"})
 
     tag_set: str = "xpos"  # Penn tags in English; "upos" for universal ones
     sequence_length: int = 64  # the most tags that the GAN invents

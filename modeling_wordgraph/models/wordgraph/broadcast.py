@@ -9,11 +9,12 @@ from torch.nn import functional
 
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.forest import STOP, BreadthFirstForest
-from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT, ROOT, GoldGraph, Graph
-from modeling_wordgraph.models.wordgraph.network import Network, TreeScores
+from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT, ROOT, Graph
+from modeling_wordgraph.models.wordgraph.network import Network, Trees, TreeScores
 from modeling_wordgraph.models.wordgraph.policy import Policy, TeacherForcing
 from modeling_wordgraph.models.wordgraph.roles import UNSEEN_ROLE, Roles, narrowed
 from modeling_wordgraph.models.wordgraph.schedule import Edges, Schedule, edges_of, schedules_of
+from modeling_wordgraph.models.wordgraph.specification import Specification, columns_of
 from modeling_wordgraph.nn.layers import Table
 from modeling_wordgraph.nn.sampling import Sampler, pick
 from modeling_wordgraph.nn.scatter import scatter_sum
@@ -134,8 +135,9 @@ class BroadcastNetwork(Network):
 
     # All the nodes of gold trees.
 
-    def forward(self, graph: GoldGraph, labels: Tensor, given: Tensor | None, teacher_forcing: float) -> TreeScores:
+    def forward(self, trees: Trees) -> TreeScores:
         """Equation 8. A word that messages carry is gold with probability `teacher_forcing`, or else the likeliest."""
+        graph, teacher_forcing = trees.graph(depth_first=False), trees.teacher_forcing
         forest, schedules = self._replay(graph)
         table, cache = _DenseGradient.apply(self.embedding.weight), self.new_cache(forest, None)
         history, queries, inserted = [], [], []
@@ -158,7 +160,8 @@ class BroadcastNetwork(Network):
         if self.has_final_round:
             again = self.output.log_probability(self.final_round(cache, forest)[nodes], graph.words[nodes])
             revised = zeros.index_add(0, nodes // (graph.width + 1), again)
-        return TreeScores(nodes=graph.grid(scores * (graph.words != PAD)), lengths=zeros, final_round=revised)
+        scores = graph.in_reading_order(graph.grid(scores * (graph.words != PAD)))
+        return TreeScores(words=scores, lengths=zeros, final_round=revised)
 
     def _replay(self, graph: Graph) -> tuple[BreadthFirstForest, list[Schedule]]:
         """Grows the gold trees without their words, and notes the graph after each insertion."""
@@ -193,10 +196,11 @@ class BroadcastNetwork(Network):
 
     # The next node of each growing tree: Algorithm 1.
 
-    def new_forest(self, shortest: Tensor, longest: Tensor, labels: Tensor, greedy: bool) -> BreadthFirstForest:
+    def new_forest(self, specifications: list[Specification], greedy: bool) -> BreadthFirstForest:
+        shortest, longest, _ = columns_of(specifications, self.roles.device)
         return BreadthFirstForest(shortest, longest)
 
-    def new_cache(self, forest: BreadthFirstForest, constraints: None) -> BroadcastCache:
+    def new_cache(self, forest: BreadthFirstForest, policy: Policy | None) -> BroadcastCache:
         states = self.root.weight.new_zeros(len(forest.words), self.size)
         return BroadcastCache(
             states=states, word_terms=states.repeat(1, self.types), messages=states.repeat(1, self.types)

@@ -7,16 +7,19 @@ at once, and `step` for the next node of each growing tree.
 import torch
 from torch import Tensor, nn
 
+from modeling_wordgraph.generation.settings import Settings
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
-from modeling_wordgraph.models.wordgraph.constraints import ConstraintState
+from modeling_wordgraph.models.wordgraph.constraints import ConstrainedSampling, ConstraintState
 from modeling_wordgraph.models.wordgraph.context import NEAREST, SENDERS, NodeContext, gold_contexts, sibling_edges
 from modeling_wordgraph.models.wordgraph.final_round import Revision
 from modeling_wordgraph.models.wordgraph.forest import DepthFirstForest
-from modeling_wordgraph.models.wordgraph.graph import GoldGraph, Graph
+from modeling_wordgraph.models.wordgraph.given import GivenNodes
+from modeling_wordgraph.models.wordgraph.graph import Graph
 from modeling_wordgraph.models.wordgraph.guide import GoldGuidance, Guide, GuideCache
-from modeling_wordgraph.models.wordgraph.network import Network, TreeScores
-from modeling_wordgraph.models.wordgraph.policy import Policy, TeacherForcing
+from modeling_wordgraph.models.wordgraph.network import Network, Trees, TreeScores
+from modeling_wordgraph.models.wordgraph.policy import Policy, Sampling, TeacherForcing
 from modeling_wordgraph.models.wordgraph.roles import UNSEEN_ROLE, Roles
+from modeling_wordgraph.models.wordgraph.specification import Specification, columns_of
 from modeling_wordgraph.models.wordgraph.valency import VALENCIES, possible_valencies, valencies_of
 from modeling_wordgraph.nn.layers import Dropout, Features, FeedForward, Table
 from modeling_wordgraph.nn.lengths import draw_lengths, length_log_probabilities
@@ -76,12 +79,14 @@ class CausalNetwork(Network):
     """
 
     constraints = frozenset({"keywords", "root", "label", "expand", "like"})
+    lexicon: Lexicon
     word_classes: Tensor
 
     def __init__(self, config: WordGraphConfig) -> None:
         super().__init__()
         size, hidden = config.message_size, config.hidden_size
         tags, relations = max(len(config.tag_names), 1), max(len(config.relation_names), 1)
+        self.config = config
         self.largest_count = max(config.longest - 2, 1)  # larger ones are hardly trained
         self.lexicon = Lexicon(config.vocab_size, config.tag_sizes, config.embedding_size)
         self.shared_words, self.words = Linear(config.embedding_size, size), Table(config.vocab_size, size, std=0.05)
@@ -172,7 +177,9 @@ class CausalNetwork(Network):
 
     # All the nodes of gold trees.
 
-    def forward(self, graph: GoldGraph, labels: Tensor, given: Tensor | None, teacher_forcing: float) -> TreeScores:
+    def forward(self, trees: Trees) -> TreeScores:
+        graph, labels = trees.graph(depth_first=True), trees.labels
+        given = None if trees.given is None else trees.given.gather(1, graph.places)
         valencies, (siblings, receivers) = valencies_of(graph), sibling_edges(graph)
         context = gold_contexts(graph, valencies, labels, (siblings, receivers))
         tables = {"relation": graph.relations, "tag": graph.tags, "valency": valencies, "word": graph.words}
@@ -198,16 +205,26 @@ class CausalNetwork(Network):
             queries = self.revise(graph, *graph.neighbours(), valencies)
             revised = (graph.grid(self.lexicon.log_probability(queries, graph.words, graph.tags)) * real).sum(1)
         lengths = length_log_probabilities(self.length_counts, real.sum(1))
-        return TreeScores(nodes=policy.take_scores().view_as(real) * real, lengths=lengths, final_round=revised)
+        scores = graph.in_reading_order(policy.take_scores().view_as(real) * real)
+        return TreeScores(words=scores, lengths=lengths, final_round=revised)
 
     # The next node of each growing tree.
 
-    def new_forest(self, shortest: Tensor, longest: Tensor, labels: Tensor, greedy: bool) -> DepthFirstForest:
+    def new_forest(self, specifications: list[Specification], greedy: bool) -> DepthFirstForest:
+        shortest, longest, labels = columns_of(specifications, self.roles.device)
         return DepthFirstForest(draw_lengths(self.length_counts, shortest, longest, greedy), labels)
 
-    def new_cache(self, forest: DepthFirstForest, constraints: ConstraintState | None) -> CausalCache:
+    def new_policy(self, forest: DepthFirstForest, specifications: list[Specification], settings: Settings) -> Policy:
+        if not any(each.keywords or each.anchors for each in specifications):
+            return Sampling(self.lexicon, settings)
+        given = GivenNodes(
+            [specifications[index] for index in forest.order.tolist()], self.config, self.roles, self.lexicon
+        )
+        return ConstrainedSampling(self.lexicon, settings, ConstraintState(given, forest))
+
+    def new_cache(self, forest: DepthFirstForest, policy: Sampling) -> CausalCache:
         guide = None
-        if constraints:
+        if constraints := policy.constraints:
             given = constraints.given
             roles = self.role_features(given.tags.clamp_min(0), given.relations.clamp_min(0))
             guide = GuideCache(self.guide, constraints, self.word_features(given.words), roles)
@@ -232,6 +249,8 @@ class CausalNetwork(Network):
         if final_round:
             real, queries = forest.depths > 0, self.revise(forest, forest.before, forest.after, forest.valencies)
             forest.words[real] = self.lexicon.sampler(Sampler(temperature=0))(queries[real], forest.tags[real])
+        if cache.guide:
+            forest.words = cache.guide.constraints.as_written(forest.words)
 
 
 def _messages(table: Tensor, senders: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from modeling_wordgraph.models.wordgraph.given import GivenNodes
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT, ROOT, SIDES, slot
 from modeling_wordgraph.models.wordgraph.policy import Sampling
 from modeling_wordgraph.models.wordgraph.roles import narrowed
-from modeling_wordgraph.models.wordgraph.valency import SIBLING, possible_valencies, slots_opened
+from modeling_wordgraph.models.wordgraph.valency import SIBLING, VALENCIES, possible_valencies, slots_opened
 from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.nn.word_head import WordHead
 from modeling_wordgraph.text.tokenizer import PAD
@@ -46,7 +46,7 @@ class ConstraintState:
         spare = context.remaining + 1 - self.anchors  # words, from this one on, that no anchored node will be
         has_room = ~is_due | ((spare > self.free_slots) & (context.sides != ROOT))
         pending = self.keywords.count_nonzero(1)
-        slack = spare - pending - given.needs_mark[: len(spare)] * (pending > 0)  # the last word is not a keyword's
+        slack = spare - pending - (given.needs_mark[: len(spare)] & (pending > 0)).long()
         may_be_free = has_room & (slack > 0)
         may_be_due = is_due & ~(given.is_last[self.due] & has_room)
         keywords, fits = (self.keywords > 0) & has_room[:, None], given.fits[self.keywords, context.sides[:, None]]
@@ -71,14 +71,21 @@ class ConstraintState:
 
     def narrow(self, name: str, allowed: Tensor) -> Tensor:
         """What the new nodes may choose, given what they are. `allowed` is what a free node may."""
-        context = self.context
+        context, needs_mark = self.context, self.given.needs_mark[: len(self.placed)]
         if name == "relation":
-            return self.given.allowed_relations[self.placed, context.sides]
+            is_end = needs_mark & (context.remaining == 0) & (self.placed == 0)
+            return narrowed(
+                self.given.allowed_relations[self.placed, context.sides], self.given.is_mark | ~is_end[:, None]
+            )
         if name == "tag":
             usual = self.given.usual[self.relations] | (self.placed == 0)[:, None]
             return narrowed(narrowed(self.given.allowed_tags[self.placed], usual), allowed)
         remaining = context.remaining - self.anchors
-        return possible_valencies(self.free_slots, remaining, context.sides, self.required, self.anchors > 0)
+        possible = possible_valencies(self.free_slots, remaining, context.sides, self.required, self.anchors > 0)
+        # The final mark is the root's last dependent, so a slot stays open there.
+        is_outer = (context.sender_depths[:, 0] == 1) & (context.sides == RIGHT)
+        kept = ((context.sides == ROOT) * RIGHT + is_outer * SIBLING)[:, None] * needs_mark[:, None]
+        return narrowed(possible, torch.arange(VALENCIES, device=kept.device) & kept == kept)
 
     def record(self, name: str, choices: Tensor) -> None:
         if name == "relation":

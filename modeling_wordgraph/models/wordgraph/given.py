@@ -7,14 +7,16 @@ from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT
 from modeling_wordgraph.models.wordgraph.roles import Roles, narrowed
 from modeling_wordgraph.models.wordgraph.specification import ANY, Given, Specification
-from modeling_wordgraph.nn.lexicon import Lexicon
+from modeling_wordgraph.nn.lexicon import TagCounts
 from modeling_wordgraph.text.tokenizer import PAD
 
 
 class GivenNodes:
     """Node 0 stands for none: a word that the model chooses freely. Rows with one specification share its nodes."""
 
-    def __init__(self, by_row: list[Specification], config: WordGraphConfig, counts: Tensor, lexicon: Lexicon) -> None:
+    def __init__(
+        self, by_row: list[Specification], config: WordGraphConfig, counts: Tensor, lexicon: TagCounts
+    ) -> None:
         def tensor(values: list) -> Tensor:
             return torch.tensor(values, dtype=torch.long, device=counts.device)
 
@@ -43,14 +45,14 @@ class GivenNodes:
         self.keywords = links(ranks * (ranks <= keywords[:, None]), (offsets + anchors)[:, None])[self.specifications]
         self.roots = links(tensor([each.root for each in distinct]), offsets)[self.specifications]
         self.anchor_counts = anchors[self.specifications]
-        self.needs_mark = tensor([each.needs_mark for each in distinct])[self.specifications]
+        self.needs_mark = tensor([each.needs_mark for each in distinct]).bool()[self.specifications]
 
         roles, is_word = Roles(counts), column("is_word").bool()
-        self.usual = roles.usual()
+        self.usual, self.is_mark = roles.usual(), ~_not_punctuation(is_word.new_ones(1), config.relation_names)[0]
         self.allowed_tags = self._tags(lexicon, _not_punctuation(is_word, config.tag_names))
         self.allowed_relations, self.fits = self._relations(roles, _not_punctuation(is_word, config.relation_names))
 
-    def _tags(self, lexicon: Lexicon, sensible: Tensor) -> Tensor:
+    def _tags(self, lexicon: TagCounts, sensible: Tensor) -> Tensor:
         """[nodes, tags]: the given tag, or else those that the word had in the corpus."""
         seen = narrowed((lexicon.tag_counts(self.words) > 0) | (self.words == PAD)[:, None], sensible)
         exact = torch.arange(seen.shape[1], device=seen.device) == self.tags[:, None]

@@ -56,6 +56,10 @@ class GoldGraph(Graph):
         boundaries = torch.arange(0, len(self.words), self.width + 1, device=self.places.device)[:, None]
         return functional.pad(self.places.argsort() + 1, (margin, margin)) + boundaries
 
+    def in_reading_order(self, values: Tensor) -> Tensor:
+        """Takes [rows, width] in the order of growth."""
+        return values.gather(1, self.places.argsort())
+
     def neighbours(self) -> tuple[Tensor, Tensor]:
         """Tables of the node before and the node after each node, in the finished sentence."""
         reading = self.reading_order(1)

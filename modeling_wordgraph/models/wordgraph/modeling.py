@@ -9,17 +9,22 @@ from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.generation.outputs import GeneratedSentences, LikelihoodOutput
 from modeling_wordgraph.generation.settings import Settings
 from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.models.wordgraph.backbone.network import BackboneNetwork
+from modeling_wordgraph.models.wordgraph.backbone.scoring import text_rows
 from modeling_wordgraph.models.wordgraph.broadcast import BroadcastNetwork
 from modeling_wordgraph.models.wordgraph.causal import CausalNetwork
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.decoder import grow
-from modeling_wordgraph.models.wordgraph.graph import lay_out
-from modeling_wordgraph.models.wordgraph.network import Network
-from modeling_wordgraph.models.wordgraph.specification import Specification, Specifier
+from modeling_wordgraph.models.wordgraph.network import Network, Trees
+from modeling_wordgraph.models.wordgraph.roles import names_in_use
+from modeling_wordgraph.models.wordgraph.specification import Specification
+from modeling_wordgraph.models.wordgraph.specifier import Specifier
+from modeling_wordgraph.nn.backbone import Backbone, load_backbone
 from modeling_wordgraph.nn.statistics import Statistics
+from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
-NETWORKS = {"causal": CausalNetwork, "broadcast": BroadcastNetwork}
+NETWORKS = {"causal": CausalNetwork, "broadcast": BroadcastNetwork, "backbone": BackboneNetwork}
 
 
 class WordGraphModel(SentenceModel):
@@ -34,6 +39,19 @@ class WordGraphModel(SentenceModel):
     @property
     def constraints(self) -> frozenset[str]:
         return self.network.constraints
+
+    @property
+    def needs_parser(self) -> bool:
+        return not self.config.backbone
+
+    @property
+    def relations_in_use(self) -> list[str]:
+        return names_in_use(self.network.roles, self.config.relation_names)
+
+    def ranker(self, name: str | None) -> Backbone:
+        if name or not self.config.backbone:
+            return super().ranker(name)
+        return load_backbone(self.config.backbone, self.config.backbone_revision, self.device)
 
     def get_input_embeddings(self) -> nn.Module:
         return self.network.input_embeddings
@@ -51,27 +69,60 @@ class WordGraphModel(SentenceModel):
         given: Tensor | None = None,
         teacher_forcing: float = 1.0,
         attention_mask: Any = None,
+        **backbone_inputs: Tensor,
     ) -> LikelihoodOutput:
         """Scores projective trees, all steps at once. Tensors are [rows, words] in reading order, padded with 0.
 
         `label_ids` [rows] counts from 1, with 0 for no label. `given` marks the words that the model is told of
         beforehand, as `KEYWORD` or `ANCHORED`. Below 1, `teacher_forcing` is the broadcast network's scheduled
         sampling. The padding says all that `attention_mask` would. The loss includes any final round's.
+
+        A model on a backbone also takes `pieces` [rows, pieces] and each word's `piece_counts`. It may take `hidden`
+        for words whose spelling it must not learn, `bounds` [rows, 2] on the length, and stored `states`.
         """
-        if tags is None or heads is None or relations is None:
+        if (
+            tags is None
+            or heads is None
+            or relations is None
+            or (self.config.backbone and "pieces" not in backbone_inputs)
+        ):
             raise InputError(
                 "WordGraph reads trees: use model.score(text, tokenizer), or a batch from SentenceCollator"
             )
-        graph = lay_out(self.known(input_ids), tags, heads, relations, self.config.depth_first)
-        labels = torch.zeros_like(heads[:, 0]) if label_ids is None else label_ids
-        scores = self.network(graph, labels, None if given is None else given.gather(1, graph.places), teacher_forcing)
-        output = self.likelihood(scores.nodes.gather(1, graph.places.argsort()), scores.lengths)
+        trees = Trees(
+            words=self.known(input_ids),
+            tags=tags,
+            heads=heads,
+            relations=relations,
+            labels=torch.zeros_like(heads[:, 0]) if label_ids is None else label_ids,
+            given=given,
+            teacher_forcing=teacher_forcing,
+            **backbone_inputs,
+        )
+        scores = self.network(trees)
+        output = self.likelihood(scores.words, scores.lengths)
         if scores.final_round is not None:
             output.loss = output.loss - scores.final_round.mean()
         return output
+
+    def score_sentences(
+        self, sentences: list[Sentence], tokenizer: WordGraphTokenizer, batch_size: int
+    ) -> list[dict[str, Any]]:
+        """On a backbone, a sentence without a tree is scored by the sum over its trees."""
+        is_plain = [not self.needs_parser and not sentence.heads for sentence in sentences]
+        plain, parsed = (
+            [each for each, kind in zip(sentences, is_plain, strict=True) if kind == wanted] for wanted in (True, False)
+        )
+        sums = iter(text_rows(self.network, plain, batch_size) if plain else ())  # type: ignore[arg-type]
+        trees = iter(super().score_sentences(parsed, tokenizer, batch_size))
+        return [next(sums if kind else trees) for kind in is_plain]
 
     def specifier(self, tokenizer: WordGraphTokenizer | None) -> Specifier:
         return Specifier(self.config, self.network, tokenizer)
 
     def decode(self, specifications: list[Specification], settings: Settings) -> GeneratedSentences:
-        return grow(self.network, self.config, specifications, settings)
+        final_round, size = self.config.final_round and settings.final_round is not False, self.network.max_rows
+        if size is None or len(specifications) <= size:
+            return grow(self.network, specifications, settings, final_round)
+        parts = (specifications[start : start + size] for start in range(0, len(specifications), size))
+        return GeneratedSentences.join([grow(self.network, part, settings, final_round) for part in parts])

@@ -5,28 +5,52 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from modeling_wordgraph.models.wordgraph.forest import Forest
-from modeling_wordgraph.models.wordgraph.graph import GoldGraph
-from modeling_wordgraph.nn.lexicon import Lexicon
+from modeling_wordgraph.generation.settings import Settings
+from modeling_wordgraph.models.wordgraph.graph import GoldGraph, lay_out
+from modeling_wordgraph.models.wordgraph.policy import Policy, Sampling
+from modeling_wordgraph.models.wordgraph.specification import Specification
+from modeling_wordgraph.nn.lexicon import TagCounts
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.nn.word_head import WordHead
+
+
+@dataclass(kw_only=True)
+class Trees:
+    """The arguments of the model's `forward`, which describes them."""
+
+    words: Tensor
+    tags: Tensor
+    heads: Tensor
+    relations: Tensor
+    labels: Tensor
+    given: Tensor | None = None
+    teacher_forcing: float = 1.0
+    pieces: Tensor | None = None
+    piece_counts: Tensor | None = None
+    hidden: Tensor | None = None
+    states: Tensor | None = None
+    bounds: Tensor | None = None
+
+    def graph(self, depth_first: bool) -> GoldGraph:
+        return lay_out(self.words, self.tags, self.heads, self.relations, depth_first)
 
 
 @dataclass(kw_only=True)
 class TreeScores:
     """Log-probabilities of gold trees."""
 
-    nodes: Tensor  # [rows, width], in the order of growth: all the decisions of each node
-    lengths: Tensor  # [rows]; 0 where no length is drawn
+    words: Tensor  # [rows, words] in reading order: each word with its syntax
+    lengths: Tensor  # [rows]; the length or the end, or else 0
     final_round: Tensor | None  # [rows]
 
 
 class Network(nn.Module):
     constraints: ClassVar[frozenset[str]] = frozenset()  # the fields of `Request` that it honours, apart from length
+    max_rows: ClassVar[int | None] = None  # that it grows at once, whatever the batch
 
     # What it counted in its corpus, as in `Statistics`. Only a network with constraints needs the last two.
     roles: Tensor
-    lexicon: Lexicon
+    lexicon: TagCounts
     length_counts: Tensor
 
     @property
@@ -40,20 +64,23 @@ class Network(nn.Module):
     def set_statistics(self, statistics: Statistics) -> None:
         raise NotImplementedError
 
-    def forward(self, graph: GoldGraph, labels: Tensor, given: Tensor | None, teacher_forcing: float) -> TreeScores:
-        """Takes the arguments of the model's `forward`, with `given` in the order of growth."""
+    def forward(self, trees: Trees) -> TreeScores:
         raise NotImplementedError
 
-    def new_forest(self, shortest: Tensor, longest: Tensor, labels: Tensor, greedy: bool) -> Forest:
-        """An empty tree for each row, to grow in this network's order."""
+    def new_forest(self, specifications: list[Specification], greedy: bool) -> Any:
+        """An empty tree for each row, in this network's order. Like `Forest`, it has `is_growing` and `read`."""
         raise NotImplementedError
 
-    def new_cache(self, forest: Any, constraints: Any) -> Any:
-        """All that the network keeps between steps. `constraints` is a `ConstraintState`, if any word is given."""
+    def new_policy(self, forest: Any, specifications: list[Specification], settings: Settings) -> Policy:
+        """One that draws within the constraints on this kind of forest."""
+        return Sampling(self.word_head, settings)
+
+    def new_cache(self, forest: Any, policy: Any) -> Any:
+        """All that the network keeps between steps."""
         raise NotImplementedError
 
     def step(self, forest: Any, cache: Any, policy: Any) -> None:
-        """Adds one node to each tree that is still growing, with its decisions settled by `policy`."""
+        """Advances each tree that is still growing, with its decisions settled by `policy`."""
         raise NotImplementedError
 
     def finish(self, forest: Any, cache: Any, policy: Any, final_round: bool) -> None:

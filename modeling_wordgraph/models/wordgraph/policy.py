@@ -5,6 +5,8 @@ trained, what is scored and what is sampled cannot drift apart.
 """
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -40,6 +42,12 @@ class Policy:
             self._terms.append(scores if is_given is None else scores * ~is_given)
         return words
 
+    def focus(self, states: Sequence[Any], actions: Sequence[int] = ()) -> None:
+        """Says whose the next decisions are, where they are not simply those of all the rows still growing."""
+
+    def focus_within(self, rows: Tensor) -> None:
+        """Narrows the focus to these of its rows."""
+
     def take_scores(self) -> Tensor:
         """Each node's log-probability for the choices since the last call, before temperature and filters."""
         terms, self._terms = self._terms, []
@@ -69,6 +77,8 @@ class TeacherForcing(Policy):
 
 class Sampling(Policy):
     """Draws every decision, at the temperature and through the filters of `settings`."""
+
+    constraints: Any = None
 
     def __init__(self, word_head: WordHead, settings: Settings) -> None:
         super().__init__(word_head, settings.output_scores)

@@ -25,6 +25,10 @@ class Roles:
         return (counts > 0) & (counts * RARE >= counts.sum(0))
 
 
+def names_in_use(counts: Tensor, relations: list[str]) -> list[str]:
+    return [name for name, count in zip(relations, counts.sum((0, 2)).tolist(), strict=False) if count]
+
+
 def narrowed(allowed: Tensor, preferred: Tensor) -> Tensor:
     """The choices that are both, in the rows that have any, and else those allowed."""
     both = allowed & preferred

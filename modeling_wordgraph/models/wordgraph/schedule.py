@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-FROM_PREVIOUS, FROM_NEXT, FROM_HEAD, FROM_DEPENDENT = range(4)  # the types of edge, equation 1
-
 
 @dataclass(kw_only=True)
 class Edges:
@@ -31,6 +29,7 @@ def edges_of(
     before: Tensor, after: Tensor, heads: Tensor, present: Tensor, types: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Senders, receivers and types for S graphs over N nodes. Takes [S, N]; node n of graph s is s * N + n."""
+    # Equation 1. The types of edge are from the previous word, from the next, from the head, and from a dependent.
     nodes = present.flatten().nonzero()[:, 0]
     start = nodes - nodes % present.shape[1]
     previous, following, head = (links.expand_as(present).flatten()[nodes] + start for links in (before, after, heads))

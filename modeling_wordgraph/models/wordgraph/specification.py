@@ -1,32 +1,27 @@
-"""Checks a request, and turns it into ids: a range of lengths, a label, and the nodes that are given."""
+"""A request in ids: a range of lengths, a label, and the nodes that are given."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import torch
+from torch import Tensor
 
-from modeling_wordgraph.errors import InputError
-from modeling_wordgraph.generation.request import MAX_KEYWORDS, Request
-from modeling_wordgraph.models.parsers import parse_for
-from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT
-from modeling_wordgraph.models.wordgraph.network import Network
-from modeling_wordgraph.syntax.sentence import Sentence
-from modeling_wordgraph.syntax.trees import dependents, projectivize
-from modeling_wordgraph.text.spelling import first_word
-from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN, WordGraphTokenizer
+from modeling_wordgraph.syntax.trees import dependents
+from modeling_wordgraph.text.tokenizer import PAD
 
-FREE, KEYWORD, ANCHORED = 0, 1, 2  # a keyword may go anywhere, and an anchored node has its place in the tree
+# A keyword may go anywhere, and an anchored node has its place in the tree. A shape is such a node without its word.
+FREE, KEYWORD, ANCHORED, SHAPE = range(4)
 ANY = -1  # the model chooses the tag or the relation
-FINAL_MARKS = frozenset(".!?\u2026\u3002\uff01\uff1f\u0964\u061f\u06d4\u1362\u0589")  # in the scripts that have them
 
 
 @dataclass(kw_only=True)
 class Given:
-    kind: int = FREE  # as the network sees it: it is not shown the nodes of `like`
+    kind: int = FREE  # as the causal network sees it: it is not shown the nodes of `like`
     word: int = PAD  # as the network reads it, or PAD if the model chooses
     written: int = PAD  # as the tokenizer spells it
+    text: str | None = None  # as a backbone reads it, with any space before it; empty if it is fused to the word before
+    capitalised: str = ""  # the same, at the start of a sentence
     is_word: bool = False  # it has a letter or a digit, and so is never punctuation
     is_last: bool = False  # it ends the sentence
     tag: int = ANY
@@ -42,145 +37,26 @@ class Specification:
     shortest: int = 1
     longest: int = 1
     label: int = 0
+    context: str = ""
     keywords: list[Given] = field(default_factory=list)
-    needs_mark: bool = False  # whether keywords must leave the last word to a full stop or its like
+    needs_mark: bool = False  # whether the last word is kept for a full stop or its like
     anchors: list[Given] = field(default_factory=list)  # in reading order
     root: int = 0  # the position of the anchored root
     heads: list[int] = field(default_factory=list)  # those of `like`, if its arcs had to be lifted
 
 
-class Specifier:
-    def __init__(self, config: WordGraphConfig, network: Network, tokenizer: WordGraphTokenizer | None) -> None:
-        self.config, self.network, self._tokenizer = config, network, tokenizer
-
-    @property
-    def tokenizer(self) -> WordGraphTokenizer:
-        if self._tokenizer is None:
-            raise InputError("placing words needs the model's tokenizer: pass tokenizer=...")
-        return self._tokenizer
-
-    def __call__(self, request: Request) -> Specification:
-        if request.expand and request.like:
-            raise InputError("expand grows a tree and like fixes one, so they do not combine")
-        result = self._on_a_fixed_tree(request) if request.like else self._on_a_growing_tree(request)
-        if request.label is not None:
-            names = self.config.label_names
-            if request.label not in names:
-                known = f"the labels are {', '.join(names)}" if names else "it has none"
-                raise InputError(f"the model has no label {request.label!r}; {known}")
-            result.label = 1 + names.index(request.label)
-        if self.config.longest == 1:
-            if result.shortest > 1:
-                raise InputError("the model was trained on single words, and knows no relation between two")
-            result.longest = 1
-        return result
-
-    def _on_a_growing_tree(self, request: Request) -> Specification:
-        """Keywords, around a root or a sentence to expand."""
-        result, placed = Specification(), []
-        if request.expand:
-            tree = self._tree(request, "expand")
-            placed, first = list(tree.tokens), first_word(tree.tokens)
-            if request.root and request.root.lower() != (root := tree.tokens[tree.heads.index(0)]).lower():
-                raise InputError(f"the sentence to expand has the root {root!r}, not {request.root!r}")
-            tags = getattr(tree, self.config.tag_set)
-            placed[first] = self._mid_sentence(placed[first], tags[first])
-            self._anchor(result, tree, list(map(self._in_sentence, placed, tags)))
-            result.anchors[-1].is_last = len(placed) > 1 and FINAL_MARKS.issuperset(placed[-1])
-        elif request.root:
-            result.anchors, result.root, placed = [self._word(ANCHORED, request.root)], 1, [request.root]
-        keywords = [keyword for keyword in request.keywords if keyword not in placed]
-        result.keywords = [self._word(KEYWORD, keyword) for keyword in keywords]
-
-        needed = len(result.keywords) + len(result.anchors)
-        grown = needed + needed // 4 + 1  # left to the corpus's lengths alone, a long sentence would hardly grow
-        shortest, result.longest = request.lengths(max(needed, 1), usual_limit=max(self.config.longest, grown))
-        result.shortest = min(max(shortest, grown), result.longest)
-        has_mark = any(map(FINAL_MARKS.issuperset, [*keywords, *placed[-1:]]))
-        result.needs_mark = bool(keywords) and result.shortest > needed and not has_mark and self._ends_with_marks
-        return result
-
-    def _on_a_fixed_tree(self, request: Request) -> Specification:
-        """New words on a given tree. Keywords take nodes with a tag that they had in the corpus."""
-        tree, result = self._tree(request, "like"), Specification()
-        result.shortest, result.longest = request.exact_length(len(tree.heads))
-        self._anchor(result, tree, [Given() for _ in tree.heads])
-        tags = getattr(tree, self.config.tag_set)
-        for node, tag, relation, head in zip(result.anchors, tags, tree.relations, tree.heads, strict=True):
-            if node.tag == ANY or (node.relation == ANY and head):
-                unseen = f"the tag {tag}" if node.tag == ANY else f"the relation {relation}"
-                raise InputError(f"the model has never seen {unseen}")
-        if projectivize(tree.heads) != tree.heads:
-            result.heads = tree.heads
-        fixed = {tree.heads.index(0): request.root} if request.root else {}
-        keywords = [keyword for keyword in request.keywords if keyword != request.root]
-        options = [self._places(keyword, result.anchors, tree.relations) for keyword in keywords]
-        if (places := next(_assignments(options, set(fixed)), None)) is None:
-            raise InputError(f"the tree has too few words with the tags of {', '.join(keywords)}")
-        for place, form in (fixed | dict(zip(places, keywords, strict=True))).items():
-            word = self._word(FREE, form)
-            result.anchors[place].word, result.anchors[place].written = word.word, word.written
-        return result
-
-    @cached_property
-    def _ends_with_marks(self) -> bool:
-        """Whether most of the corpus's sentences do. Commands and headlines do not."""
-        marks = self.network.roles.new_tensor(list(map(self.tokenizer.word_id, FINAL_MARKS)), dtype=torch.long)
-        count = self.network.lexicon.tag_counts(marks[marks != UNKNOWN]).sum()
-        return bool(2 * count > self.network.length_counts.sum())
-
-    def _tree(self, request: Request, name: str) -> Sentence:
-        return request.tree(name, lambda text: parse_for(self.config, self.tokenizer, text, request.spacy))
-
-    def _places(self, keyword: str, nodes: list[Given], relations: list[str]) -> list[int]:
-        """The places whose tag the keyword has had, at random but with its usual tags first."""
-        given, lexicon = self._word(FREE, keyword), self.network.lexicon
-        weights = lexicon.tag_counts(lexicon.entries.new_tensor(given.word)).cpu()[[node.tag for node in nodes]]
-        weights *= torch.tensor([not given.is_word or relation != "punct" for relation in relations])
-        order = (weights / torch.empty(len(nodes)).exponential_()).argsort(descending=True)
-        return order[weights[order] > 0][: MAX_KEYWORDS + 1].tolist()
-
-    def _anchor(self, result: Specification, tree: Sentence, nodes: list[Given]) -> None:
-        tags, relations = self._ids
-        for node, tag, relation in zip(nodes, getattr(tree, self.config.tag_set), tree.relations, strict=True):
-            node.tag, node.relation = tags.get(tag, ANY), relations.get(relation, ANY)
-        top, *families = dependents(projectivize(tree.heads))
-        for head, (node, children) in enumerate(zip(nodes, families, strict=True), 1):
-            first = {LEFT: 0, RIGHT: 0}
-            for child in reversed(children):
-                side = LEFT if child < head else RIGHT
-                nodes[child - 1].sibling, first[side] = first[side], child
-            node.left, node.right = first[LEFT], first[RIGHT]
-        result.anchors, result.root = nodes, top[0]
-
-    @cached_property
-    def _ids(self) -> tuple[dict[str, int], dict[str, int]]:
-        return {name: index for index, name in enumerate(self.config.tag_names)}, self.config.relation_ids
-
-    def _word(self, kind: int, form: str) -> Given:
-        written = self.tokenizer.verbatim_id(form)
-        word = written if written < self.config.vocab_size else self.tokenizer.word_id(form)
-        word = word if word < self.config.vocab_size else UNKNOWN  # a token that was added to the tokenizer alone
-        return Given(kind=kind, word=word, written=written, is_word=any(map(str.isalnum, form)))
-
-    def _in_sentence(self, form: str, tag: str) -> Given:
-        """A word to expand around. Unlike a keyword, it contracts and elides with its new neighbours."""
-        given, word = self._word(ANCHORED, form), self.tokenizer.word_id(form, tag)
-        if UNKNOWN < word < self.config.vocab_size and self.tokenizer.forms[word] == form:
-            given.word = given.written = word
-        return given
-
-    def _mid_sentence(self, form: str, tag: str) -> str:
-        """A first word without the capital that it only had for being first."""
-        usual = self.tokenizer.forms[self.tokenizer.word_id(form, tag)]
-        return usual if usual == form[0].lower() + form[1:] else form
+def link_anchors(nodes: list[Given], heads: Sequence[int]) -> int:
+    """Joins nodes into the projective tree of `heads`, and returns the position of its root."""
+    top, *families = dependents(heads)
+    for head, (node, children) in enumerate(zip(nodes, families, strict=True), 1):
+        first = {LEFT: 0, RIGHT: 0}
+        for child in reversed(children):
+            side = LEFT if child < head else RIGHT
+            nodes[child - 1].sibling, first[side] = first[side], child
+        node.left, node.right = first[LEFT], first[RIGHT]
+    return top[0]
 
 
-def _assignments(options: list[list[int]], taken: set[int]) -> Iterator[list[int]]:
-    """Every way to give each keyword a place of its own."""
-    if not options:
-        yield []
-        return
-    for place in options[0]:
-        if place not in taken:
-            yield from ([place, *rest] for rest in _assignments(options[1:], taken | {place}))
+def columns_of(specifications: list[Specification], device: torch.device) -> Tensor:
+    """[3, rows]: the shortest length, the longest, and the label."""
+    return torch.tensor([(each.shortest, each.longest, each.label) for each in specifications], device=device).T

@@ -1,0 +1,223 @@
+"""WordGraph on a backbone, beside that backbone alone: speed, trees, BLiMP, losses, and sheets for a blind reading."""
+
+import csv
+import gzip
+import json
+import random
+import statistics
+from collections import defaultdict
+from enum import StrEnum
+from itertools import accumulate
+from pathlib import Path
+
+import torch
+from common import RUNS, SHARED, corpus, table, timed
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from modeling_wordgraph import load
+from modeling_wordgraph.cli.running import script
+from modeling_wordgraph.corpus.files import read_conllu
+from modeling_wordgraph.evaluation.judges import parse_agreement
+from modeling_wordgraph.generation.ranking import Ranking
+from modeling_wordgraph.models.wordgraph.backbone.alignment import align, tail_length
+from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE, load_pipeline, parse_sentence
+from modeling_wordgraph.text.identity import fingerprints
+from modeling_wordgraph.text.tokenizer import UNKNOWN
+
+Measure = StrEnum("Measure", ["speed", "samples", "blimp", "gap", "sheets"])
+CONTENT = ("NOUN", "VERB", "ADJ")
+
+
+def english(split: str, label: str | None = None) -> list[dict[str, str]]:
+    with gzip.open(SHARED / f"data/english/{split}.tsv.gz", "rt", encoding="utf-8") as file:
+        return [
+            row for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE) if label in (None, row["label"])
+        ]
+
+
+class Stock:
+    """The backbone through `transformers.generate`, at the same precision, writing one line after `prompt`."""
+
+    def __init__(self, model, prompt: str) -> None:
+        name, revision = model.config.backbone, model.config.backbone_revision
+        self.tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+        self.model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=model.network.backbone.dtype)
+        self.prompt = torch.tensor([model.network.backbone.pieces.prompt(prompt)])
+        texts = model.network.backbone.pieces.texts
+        self.ends = [piece for piece, text in enumerate(texts) if "\n" in text or text.endswith((".", "!", "?"))]
+        self.longest, self.temperature = model.config.longest, model.generation_config.temperature
+
+    def texts(self, count: int) -> list[str]:
+        ids = self.model.generate(
+            self.prompt.expand(count, -1),
+            attention_mask=torch.ones_like(self.prompt).expand(count, -1),
+            do_sample=True,
+            temperature=self.temperature,
+            max_new_tokens=self.longest,
+            eos_token_id=self.ends,
+            pad_token_id=self.tokenizer.eos_token_id,
+        )
+        return [
+            text.strip()
+            for text in self.tokenizer.batch_decode(ids[:, self.prompt.shape[1] :], skip_special_tokens=True)
+        ]
+
+
+def written(model, tokenizer, count: int = 1, **options) -> list:
+    output = model.generate(tokenizer=tokenizer, num_return_sequences=count, return_dict_in_generate=True, **options)
+    return model.sentences(output, tokenizer)
+
+
+def keyword_sets(split: str, size: int, count: int) -> list[list[str]]:
+    """Content words at random, all of a set from one everyday sentence."""
+    sets, rows = [], english(split, "everyday")
+    for row in random.sample(rows, len(rows)):
+        sentence = parse_sentence(row["text"])
+        words = sorted(
+            {
+                word.lower()
+                for word, tag in zip(sentence.tokens, sentence.upos, strict=True)
+                if tag in CONTENT and word.isalpha()
+            }
+        )
+        sets += [random.sample(words, size)] if len(words) >= size else []
+        if len(sets) == count:
+            break
+    return sets
+
+
+def speed(model, tokenizer) -> None:
+    """Words a second, in turns. Both sides have the same prompt, and stop each row at the end of its sentence."""
+    stock, nlp, rows = Stock(model, "Sentence:"), load_pipeline(DEFAULT_PIPELINE), []
+    stock.texts(2), written(model, tokenizer, 2)
+    for batch, repeats in ((1, 8), (16, 2), (64, 1), (256, 1)):
+        rounds = []
+        for _ in range(3):
+            seconds, own = timed(lambda: written(model, tokenizer, batch * repeats, batch_size=batch))  # noqa: B023
+            other_seconds, other = timed(
+                lambda: [each for _ in range(repeats) for each in nlp.pipe(stock.texts(batch))]
+            )  # noqa: B023
+            rounds.append((sum(len(each.tokens) for each in own) / seconds, sum(map(len, other)) / other_seconds))
+        own_rate, other_rate = (round(statistics.median(side)) for side in zip(*rounds, strict=True))
+        ratio = statistics.median(own / other for own, other in rounds)
+        rows.append({"batch": batch, "ours": own_rate, "generate and spaCy": other_rate, "ratio": f"{ratio:.2f}"})
+    table(rows)
+
+
+def samples(model, tokenizer) -> None:
+    sentences = written(model, tokenizer, 1000)
+    known = {key for row in english("train") for key in fingerprints(row["text"])}
+    copied = [not known.isdisjoint(fingerprints(each)) for each in sentences if len(each.tokens) >= 8]
+    words = [word for each in sentences for word in each.tokens]
+    figures = {
+        "distinct": len({each.text for each in sentences}) / len(sentences),
+        "copied, of 8 words or more": statistics.fmean(copied),
+        "mean length": len(words) / len(sentences),
+        "words that the corpus lacks": statistics.fmean(tokenizer.word_id(word) == UNKNOWN for word in words),
+    }
+    table([figures | parse_agreement(sentences, DEFAULT_PIPELINE)])
+
+
+def blimp(model, tokenizer) -> None:
+    pairs = [
+        json.loads(line) for path in sorted((SHARED / "data/blimp").glob("*.jsonl.gz")) for line in gzip.open(path)
+    ]  # noqa: SIM115
+    texts = [pair[side] for pair in pairs for side in ("sentence_good", "sentence_bad")]
+    own = [row["log_probability"] for row in model.score(texts, tokenizer)]
+    alone = [
+        float(each[0].sum()) for each in Ranking(model.ranker(None), tokenizer, 1).measure(texts, [""] * len(texts))
+    ]
+    table(
+        [
+            {"pairs": len(pairs)}
+            | {
+                name: statistics.fmean(map(float.__gt__, scores[::2], scores[1::2]))
+                for name, scores in (("ours", own), ("the backbone", alone))
+            }
+        ]
+    )
+
+
+def gap(model, tokenizer) -> None:
+    """Nats a written word on validation text, summed over trees, beside the backbone's own."""
+    rows = random.sample(english("valid"), 400)
+    sentences = [tokenizer.words(row["text"]) for row in rows]
+    for sentence, row in zip(sentences, rows, strict=True):
+        sentence.label = row["label"] if row["label"] in model.config.label_names else ""
+    scored = model.score(sentences, tokenizer)
+    measured = Ranking(model.ranker(None), tokenizer, 1).measure([each.text for each in sentences], [""] * len(rows))
+    losses = defaultdict(list)
+    for sentence, row, alone, words in zip(
+        sentences, scored, measured, align(sentences, model.network.backbone.pieces), strict=True
+    ):
+        counts = list(map(len, words))
+        for place, (start, count) in enumerate(zip(accumulate(counts, initial=0), counts, strict=False)):
+            word, tail = sentence.tokens[place], tail_length(counts, place)
+            kinds = {
+                "all": True,
+                "the first": not place,
+                "punctuation": not word.isalnum(),
+                "fused, as in don't": tail,
+                "of several pieces": count > 1 and not tail,
+                "not in the corpus": tokenizer.word_id(word) == UNKNOWN,
+            }
+            for kind in (kind for kind, holds in kinds.items() if holds and count):
+                losses[kind].append(
+                    (sum(row["surprisals"][place : place + tail + 1]), -float(alone[0, start : start + count].sum()))
+                )
+    table(
+        [
+            {
+                "words": kind,
+                "count": len(pairs),
+                "ours": statistics.fmean(own for own, _ in pairs),
+                "the backbone": statistics.fmean(other for _, other in pairs),
+            }
+            for kind, pairs in losses.items()
+        ]
+    )
+
+
+def sheets(model, tokenizer, split: str, ewt: Path | None) -> None:
+    """Writes the sources of a reading, for `blind.py deal`."""
+    rows = english(split, "everyday")
+    examples = "".join(f"Sentence: {row['text']}\n" for row in random.sample(english("train", "everyday"), 8))
+    sources = {
+        "real": [row["text"] for row in random.sample(rows, 200)],
+        "backbone": [text for text in Stock(model, examples + "Sentence:").texts(220) if text],
+        "default": written(model, tokenizer, 200),
+        "best-of-8": written(model, tokenizer, 200, best_of=8),
+        "one-keyword": written(model, tokenizer, keywords=keyword_sets(split, 1, 200)),
+        "three-keywords-best-of-8": written(model, tokenizer, keywords=keyword_sets(split, 3, 200), best_of=8),
+    }
+    if ewt:
+        real = [each for each in read_conllu(corpus("ewt", split)) if 8 <= len(each.tokens) <= 22]
+        sources |= {"ewt": written(*load(ewt), 200, min_length=8, max_length=22), "ewt-real": random.sample(real, 200)}
+    (folder := RUNS / "sheets").mkdir(parents=True, exist_ok=True)
+    for name, sentences in sources.items():
+        (folder / f"{name}.txt").write_text(
+            "".join(f"{getattr(each, 'text', each)}\n" for each in sentences), encoding="utf-8"
+        )
+    print(folder)
+
+
+def main(
+    measure: Measure,
+    model: str = "wordgraph-fluent",
+    threads: int = 1,
+    seed: int = 0,
+    split: str = "test",
+    ewt: Path | None = None,
+) -> None:
+    """`sheets` takes real text and keywords from `split`, and samples of `ewt`, a model trained on that treebank."""
+    torch.set_num_threads(threads)
+    torch.manual_seed(seed)
+    random.seed(seed)
+    if measure == "sheets":
+        sheets(*load(model), split, ewt)
+    else:
+        {"speed": speed, "samples": samples, "blimp": blimp, "gap": gap}[measure](*load(model))
+
+
+if __name__ == "__main__":
+    script(main)
