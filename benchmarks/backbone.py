@@ -90,14 +90,14 @@ def speed(model, tokenizer) -> None:
     """Words a second, in turns. Both sides have the same prompt, and stop each row at the end of its sentence."""
     stock, nlp, rows = Stock(model, "Sentence:"), load_pipeline(DEFAULT_PIPELINE), []
     stock.texts(2), written(model, tokenizer, 2)
+
+    def rates(batch: int, repeats: int) -> tuple[float, float]:
+        seconds, own = timed(lambda: written(model, tokenizer, batch * repeats, batch_size=batch))
+        other_seconds, other = timed(lambda: [each for _ in range(repeats) for each in nlp.pipe(stock.texts(batch))])
+        return sum(len(each.tokens) for each in own) / seconds, sum(map(len, other)) / other_seconds
+
     for batch, repeats in ((1, 8), (16, 2), (64, 1), (256, 1)):
-        rounds = []
-        for _ in range(3):
-            seconds, own = timed(lambda: written(model, tokenizer, batch * repeats, batch_size=batch))  # noqa: B023
-            other_seconds, other = timed(
-                lambda: [each for _ in range(repeats) for each in nlp.pipe(stock.texts(batch))]
-            )  # noqa: B023
-            rounds.append((sum(len(each.tokens) for each in own) / seconds, sum(map(len, other)) / other_seconds))
+        rounds = [rates(batch, repeats) for _ in range(3)]
         own_rate, other_rate = (round(statistics.median(side)) for side in zip(*rounds, strict=True))
         ratio = statistics.median(own / other for own, other in rounds)
         rows.append({"batch": batch, "ours": own_rate, "generate and spaCy": other_rate, "ratio": f"{ratio:.2f}"})
@@ -119,10 +119,9 @@ def samples(model, tokenizer) -> None:
 
 
 def blimp(model, tokenizer) -> None:
-    pairs = [
-        json.loads(line) for path in sorted((SHARED / "data/blimp").glob("*.jsonl.gz")) for line in gzip.open(path)
-    ]  # noqa: SIM115
-    texts = [pair[side] for pair in pairs for side in ("sentence_good", "sentence_bad")]
+    with gzip.open(SHARED / "data/blimp/sample.jsonl.gz") as file:
+        pairs = list(map(json.loads, file))
+    texts = [pair[side] for pair in pairs for side in ("good", "bad")]
     own = [row["log_probability"] for row in model.score(texts, tokenizer)]
     alone = [
         float(each[0].sum()) for each in Ranking(model.ranker(None), tokenizer, 1).measure(texts, [""] * len(texts))
