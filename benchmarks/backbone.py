@@ -18,7 +18,6 @@ from modeling_wordgraph import load
 from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.evaluation.judges import parse_agreement
-from modeling_wordgraph.generation.ranking import Ranking
 from modeling_wordgraph.models.wordgraph.backbone.alignment import align, tail_length
 from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE, load_pipeline, parse_sentence
 from modeling_wordgraph.text.identity import fingerprints
@@ -123,9 +122,7 @@ def blimp(model, tokenizer) -> None:
         pairs = list(map(json.loads, file))
     texts = [pair[side] for pair in pairs for side in ("good", "bad")]
     own = [row["log_probability"] for row in model.score(texts, tokenizer)]
-    alone = [
-        float(each[0].sum()) for each in Ranking(model.ranker(None), tokenizer, 1).measure(texts, [""] * len(texts))
-    ]
+    alone = [float(scores.sum()) for _, scores in model.network.backbone.score(texts, [""] * len(texts))]
     table(
         [
             {"pairs": len(pairs)}
@@ -144,7 +141,9 @@ def gap(model, tokenizer) -> None:
     for sentence, row in zip(sentences, rows, strict=True):
         sentence.label = row["label"] if row["label"] in model.config.label_names else ""
     scored = model.score(sentences, tokenizer)
-    measured = Ranking(model.ranker(None), tokenizer, 1).measure([each.text for each in sentences], [""] * len(rows))
+    measured = [
+        scores for _, scores in model.network.backbone.score([each.text for each in sentences], [""] * len(rows))
+    ]
     losses = defaultdict(list)
     for sentence, row, alone, words in zip(
         sentences, scored, measured, align(sentences, model.network.backbone.pieces), strict=True
@@ -162,7 +161,7 @@ def gap(model, tokenizer) -> None:
             }
             for kind in (kind for kind, holds in kinds.items() if holds and count):
                 losses[kind].append(
-                    (sum(row["surprisals"][place : place + tail + 1]), -float(alone[0, start : start + count].sum()))
+                    (sum(row["surprisals"][place : place + tail + 1]), -float(alone[start : start + count].sum()))
                 )
     table(
         [

@@ -7,15 +7,23 @@ import json
 import shutil
 from pathlib import Path
 
+from safetensors.torch import load_file, save_file
+
+from modeling_wordgraph import load
 from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.hub.cards import BUNDLED, NAME_LINE, bundled_card
 
 
-def main(folder: Path) -> None:
-    """Copy a model into this checkout's package."""
+def main(folder: Path, half: bool = False) -> None:
+    """Copy a model into this checkout's package. With `half`, its parameters are stored in half precision."""
     (BUNDLED / folder.name).mkdir(parents=True, exist_ok=True)
-    for file in (*folder.glob("*.json"), folder / "model.safetensors"):
+    for file in folder.glob("*.json"):
         shutil.copyfile(file, BUNDLED / folder.name / file.name)
+    weights = load_file(folder / "model.safetensors")
+    if half:
+        learned = dict(load(folder)[0].named_parameters())
+        weights = {name: tensor.half() if name in learned else tensor for name, tensor in weights.items()}
+    save_file(weights, BUNDLED / folder.name / "model.safetensors", {"format": "pt"})
     for name in ("config.json", "tokenizer_config.json"):  # or trust_remote_code would look for the code here
         settings = json.loads((folder / name).read_bytes())
         del settings["auto_map"]

@@ -1,15 +1,20 @@
-"""No test reaches a network or a user's caches: the Hub is on loopback, and its home is a scratch folder."""
+"""The Hub is on loopback, and its home is a scratch folder. Only `real_backbone` reaches a network."""
 
 import atexit
+import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hub_server import Hub
 from hypothesis import HealthCheck, settings
 
+OUTSIDE = dict(os.environ)
 HUB, HOME = Hub(), tempfile.mkdtemp(prefix="wordgraph-tests-")
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)
 # The Hugging Face libraries read these once, when they are imported.
@@ -55,6 +60,22 @@ def trained(tmp_path_factory):
         return output
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def real_backbone():
+    """Puts the backbone of `wordgraph-fluent` into the tests' cache, from the user's own or else from the real Hub."""
+    from modeling_wordgraph import checkpoint_path
+
+    config = json.loads(Path(checkpoint_path("wordgraph-fluent"), "config.json").read_text())
+    code = "import huggingface_hub as hub, sys; _, name, commit, *files = sys.argv\n"
+    code += "print(hub.snapshot_download(name, revision=commit, allow_patterns=files))"
+    arguments = config["backbone"], config["backbone_revision"], "*.json", "*.txt", "*.safetensors"
+    done = subprocess.run([sys.executable, "-c", code, *arguments], env=OUTSIDE, capture_output=True, text=True)
+    if done.returncode:
+        pytest.skip(f"{config['backbone']} is out of reach")
+    snapshot = Path(done.stdout.strip())
+    shutil.copytree(snapshot, Path(HOME, "hub", *snapshot.parts[-3:]), copy_function=os.symlink)
 
 
 @pytest.fixture

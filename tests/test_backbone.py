@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import TOY, conllu, projective_heads, python, small_recipe
+from helpers import TOY, conllu, needs_english, projective_heads, python, small_recipe
 from hub_server import Repository
 from hypothesis import given
 from tiny_backbones import tiny_backbone
@@ -18,6 +18,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 
 from modeling_wordgraph import InputError, SentenceCollator, load
 from modeling_wordgraph.corpus.files import read_conllu
+from modeling_wordgraph.evaluation.judges import parse_agreement
 from modeling_wordgraph.models.wordgraph.backbone import beam
 from modeling_wordgraph.models.wordgraph.backbone.alignment import align
 from modeling_wordgraph.models.wordgraph.backbone.transitions import WRITE, Move, State, traversal
@@ -253,3 +254,14 @@ def test_a_backbone_that_cannot_serve_is_named(cli, tmp_path):
     assert cli(*start, "team/absent").refused("team/absent", "not a folder")
     assert cli(*start, tmp_path).refused("cannot load the language model")
     assert cli(*start, tiny_backbone(), "--recipe", "lstm").refused("wordgraph-backbone")
+
+
+@needs_english
+def test_the_bundled_model_writes_trees_that_a_parser_agrees_with_and_knows_grammar(real_backbone):
+    model, tokenizer = load("wordgraph-fluent")
+    sentences = written(model, tokenizer, 60)[1]
+    assert parse_agreement(sentences, "en_core_web_sm")["heads"] > 0.88
+    assert all("axolotl" in each.text.lower() for each in written(model, tokenizer, 4, keywords=["axolotl"])[1])
+    good, bad = model.score([f"The keys to the cabinet {verb} missing." for verb in ("are", "am")], tokenizer)
+    assert good["surprisals"][5] + 3 < bad["surprisals"][5]
+    assert good["heads"][:5] == [2, 6, 2, 5, 3] or good["heads"][:5] == [2, 7, 2, 5, 3]

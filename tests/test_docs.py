@@ -12,7 +12,10 @@ from modeling_wordgraph.training.recipe import Stage
 
 PAGES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("corpora", "training", "generation", "text", "hub", "evaluation", "paper")),
+    *(
+        f"docs/{name}.md"
+        for name in ("corpora", "training", "generation", "backbone", "text", "hub", "evaluation", "paper")
+    ),
 ]
 FILES = {"toml": "recipe.toml", "jsonl": "requests.jsonl"}
 
@@ -22,7 +25,7 @@ def blocks(page):
 
 
 @needs_english
-def test_the_snippets_run(cli, hub, tmp_path, monkeypatch):
+def test_the_snippets_run(cli, hub, real_backbone, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Stage, "steps", lambda self, steps_per_epoch: 2)
     for name in ("corpus.conllu", "test.conllu"):

@@ -278,7 +278,7 @@ def test_best_of_meets_each_rows_request(cli, trained):
     ] * 2
 
 
-def test_a_models_own_label_and_shortest_length_yield_to_a_request(toy):
-    model, defaults = toy[0], {"default_label": "sad", "default_min_length": 9}
-    assert seeded(model, **defaults).equal(seeded(model, label="sad", min_length=9))
+def test_a_models_own_label_and_lengths_yield_to_a_request(toy):
+    model, defaults = toy[0], {"default_label": "sad", "default_min_length": 9, "default_max_length": 10}
+    assert seeded(model, **defaults).equal(seeded(model, label="sad", min_length=9, max_length=10))
     assert seeded(model, label="happy", max_length=5, **defaults).equal(seeded(model, label="happy", max_length=5))

@@ -15,7 +15,6 @@ DEFAULTS: dict[str, Any] = {
     "do_sample": True,
     "temperature": 1.0,
     "keyword_cooling": 0.0,
-    "syntax_cooling": 0.0,
     "label_strength": 1.0,
     "top_k": 0,
     "top_p": 1.0,
@@ -29,7 +28,9 @@ DEFAULTS: dict[str, Any] = {
     "best_of": 1,
     "default_label": None,
     "default_min_length": 1,
+    "default_max_length": MAX_WORDS,
 }
+ROOM_FOR_A_KEYWORD = 1  # words, beyond `default_max_length`
 ALIASES = {"min_new_tokens": "min_length", "max_new_tokens": "max_length"}  # there is no prompt
 IGNORED = {"_from_model_config", "transformers_version", "use_cache"}
 # Values at which an option of transformers does nothing. For the others that is 0, as it is for `pad_token_id`.
@@ -37,7 +38,6 @@ NEUTRAL = {"num_beams": 1, "num_beam_groups": 1, "repetition_penalty": 1, "lengt
 RANGES = {
     "temperature": (0, math.inf),
     "keyword_cooling": (0, 0.5),
-    "syntax_cooling": (0, 0.9),
     "label_strength": (0, 100),
     "top_k": (0, math.inf),
     "top_p": (0, 1),
@@ -45,6 +45,7 @@ RANGES = {
     "num_return_sequences": (1, math.inf),
     "best_of": (1, 1024),
     "default_min_length": (1, MAX_WORDS),
+    "default_max_length": (1, MAX_WORDS),
 }
 
 
@@ -52,7 +53,6 @@ RANGES = {
 class Settings:
     sampler: Sampler
     keyword_cooling: float
-    syntax_cooling: float
     label_strength: float
     count: int
     min_length: Any  # one for all rows, or one for each
@@ -63,17 +63,17 @@ class Settings:
     best_of: int
     default_label: str | None
     default_min_length: int
+    default_max_length: int
 
     def completed(self, request: Request) -> Request:
-        """A request with the model's own label and shortest length, where it says nothing of them."""
+        """A request with the model's own label and lengths, where it says nothing of them."""
         if self.default_label is not None and request.label is None:
             request = replace(request, label=self.default_label)
-        is_open = not (
-            request.min_length is not None or request.max_length or request.expand or request.like or request.tags
-        )
-        return (
-            replace(request, min_length=self.default_min_length) if is_open and self.default_min_length > 1 else request
-        )
+        if request.min_length is not None or request.max_length or request.expand or request.like or request.tags:
+            return request
+        if self.default_max_length < MAX_WORDS:
+            request = replace(request, max_length=self.default_max_length + ROOM_FOR_A_KEYWORD * len(request.keywords))
+        return replace(request, min_length=self.default_min_length) if self.default_min_length > 1 else request
 
 
 def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings:
@@ -101,7 +101,6 @@ def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings
     return Settings(
         sampler=Sampler(temperature=temperature, top_k=values["top_k"], top_p=values["top_p"], min_p=values["min_p"]),
         keyword_cooling=values["keyword_cooling"],
-        syntax_cooling=values["syntax_cooling"],
         label_strength=values["label_strength"],
         count=values["num_return_sequences"],
         min_length=values["min_length"],
@@ -112,4 +111,5 @@ def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings
         best_of=values["best_of"],
         default_label=values["default_label"],
         default_min_length=values["default_min_length"],
+        default_max_length=values["default_max_length"],
     )

@@ -11,11 +11,14 @@ import torch
 from huggingface_hub import resolve_revision
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.hub.failures import hub_failures
+from modeling_wordgraph.nn.sampling import pick
 
+ROWS = 32  # texts that are scored at once
 OPENING = "Sentence:"  # the prompt, where no text comes before
 LEAD = "1"  # Text is cut as it would be after this, since some tokenizers treat the start of a text apart.
 
@@ -125,6 +128,23 @@ class Backbone:
 
     def logits(self, states: Tensor) -> Tensor:
         return functional.linear(states[..., : self.size].to(self.dtype), self.embeddings).float().add_(self.bias)
+
+    def score(self, texts: Sequence[str], contexts: Sequence[str]) -> list[tuple[Tensor, Tensor]]:
+        """For each text after its context, which may be empty: its pieces, and the log-probability of each."""
+        cuts = [
+            torch.tensor([piece for piece, _, _ in cut])
+            for cut in self.pieces.with_spans([" " + text for text in texts])
+        ]
+        order = sorted(range(len(cuts)), key=lambda row: len(cuts[row]))
+        scores: dict[int, Tensor] = {}
+        for rows in (order[start : start + ROWS] for start in range(0, len(order), ROWS)):
+            reader = Reader(self, [self.pieces.prompt(contexts[row] or OPENING) for row in rows])
+            pieces = pad_sequence([cuts[row] for row in rows], batch_first=True).to(self.device)
+            states = torch.cat([reader.first_states[:, None], reader.read(pieces)[:, :-1]], 1).flatten(0, 1)
+            parts = zip(states.split(256), pieces.flatten().split(256), strict=True)
+            chosen = torch.cat([pick(self.logits(part), wanted) for part, wanted in parts]).view_as(pieces).cpu()
+            scores |= {row: own[: len(cuts[row])] for row, own in zip(rows, chosen, strict=True)}
+        return [(cut, scores[row]) for row, cut in enumerate(cuts)]
 
 
 class Reader:

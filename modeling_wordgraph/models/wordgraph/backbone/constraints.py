@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from modeling_wordgraph.generation.settings import Settings
+from modeling_wordgraph.models.wordgraph.backbone.piece_head import PieceHead
 from modeling_wordgraph.models.wordgraph.backbone.transitions import OPEN, OPEN_DUE, PLACE, STOP, WRITE, State
 from modeling_wordgraph.models.wordgraph.policy import Sampling
 from modeling_wordgraph.models.wordgraph.roles import narrowed
-from modeling_wordgraph.nn.word_head import WordHead
 
 
 class Constraints:
@@ -65,19 +65,25 @@ class Constraints:
 
 
 class ConstrainedSampling(Sampling):
-    def __init__(self, word_head: WordHead, settings: Settings, constraints: dict[int, Constraints]) -> None:
+    def __init__(self, word_head: PieceHead, settings: Settings, constraints: dict[int, Constraints]) -> None:
         """Takes the constraints of each specification, by its `id`."""
         super().__init__(word_head, settings)
-        self.constraints = constraints
+        self.constraints, self.device = constraints, word_head.backbone.device
 
     def focus(self, states: Sequence[State], actions: Sequence[int] = ()) -> None:
         self.states, self.actions = states, actions
+        keywords = [len(state.specification.keywords) for state in states]
+        if any(keywords) and self.settings.keyword_cooling:
+            self.sharpness = (1 - self.settings.keyword_cooling) ** -torch.tensor(keywords, device=self.device)[
+                :, None
+            ].float()
+        else:
+            self.sharpness = None
 
     def focus_within(self, rows: Tensor) -> None:
-        self.states = [self.states[row] for row in rows.tolist()]
+        self.focus([self.states[row] for row in rows.tolist()])
 
     def _settle(self, name: str, logits: Tensor, allowed: Tensor | None) -> Tensor:
-        self._cool(logits, self.settings.syntax_cooling)
         constraints = [self.constraints[id(state.specification)] for state in self.states]
         if name == "action":
             allowed = logits.new_tensor(list(map(Constraints.actions, constraints, self.states)), dtype=torch.bool)
@@ -88,12 +94,3 @@ class ConstrainedSampling(Sampling):
                 rows, allowed = list(wanted), allowed.clone()
                 allowed[rows] = narrowed(torch.from_numpy(np.stack(list(wanted.values()))).to(allowed), allowed[rows])
         return super()._settle(name, logits, allowed)
-
-    def _settle_word(self, queries: Tensor, tags: Tensor, label_shift: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        self._cool(queries, 0.0)
-        return super()._settle_word(queries, tags, label_shift)
-
-    def _cool(self, like: Tensor, share: float) -> None:
-        kept = 1 - self.settings.keyword_cooling
-        temperatures = [(1 - share) * kept ** len(state.specification.keywords) for state in self.states]
-        self.sharpness = 1 / like.new_tensor(temperatures, dtype=torch.float)[:, None]
