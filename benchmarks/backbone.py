@@ -37,14 +37,14 @@ def english(split: str, label: str | None = None) -> list[dict[str, str]]:
 class Stock:
     """The backbone through `transformers.generate`, at the same precision, writing one line after `prompt`."""
 
-    def __init__(self, model, prompt: str) -> None:
+    def __init__(self, model, prompt: str, longest: int) -> None:
         name, revision = model.config.backbone, model.config.backbone_revision
         self.tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
         self.model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=model.network.backbone.dtype)
         self.prompt = torch.tensor([model.network.backbone.pieces.prompt(prompt)])
         texts = model.network.backbone.pieces.texts
         self.ends = [piece for piece, text in enumerate(texts) if "\n" in text or text.endswith((".", "!", "?"))]
-        self.longest, self.temperature = model.config.longest, model.generation_config.temperature
+        self.longest, self.temperature = longest, model.generation_config.temperature
 
     def texts(self, count: int) -> list[str]:
         ids = self.model.generate(
@@ -86,8 +86,9 @@ def keyword_sets(split: str, size: int, count: int) -> list[list[str]]:
 
 
 def speed(model, tokenizer) -> None:
-    """Words a second, in turns. Both sides have the same prompt, and stop each row at the end of its sentence."""
-    stock, nlp, rows = Stock(model, "Sentence:"), load_pipeline(DEFAULT_PIPELINE), []
+    """Words a second, in turns. Both sides have one prompt, and stop a row at its sentence's end or at one limit."""
+    longest = getattr(model.generation_config, "default_max_length", model.config.longest)
+    stock, nlp, rows = Stock(model, "Sentence:", longest), load_pipeline(DEFAULT_PIPELINE), []
     stock.texts(2), written(model, tokenizer, 2)
 
     def rates(batch: int, repeats: int) -> tuple[float, float]:
@@ -182,7 +183,7 @@ def sheets(model, tokenizer, split: str, ewt: Path | None) -> None:
     examples = "".join(f"Sentence: {row['text']}\n" for row in random.sample(english("train", "everyday"), 8))
     sources = {
         "real": [row["text"] for row in random.sample(rows, 200)],
-        "backbone": [text for text in Stock(model, examples + "Sentence:").texts(220) if text],
+        "backbone": [text for text in Stock(model, examples + "Sentence:", 40).texts(220) if text],
         "default": written(model, tokenizer, 200),
         "best-of-8": written(model, tokenizer, 200, best_of=8),
         "one-keyword": written(model, tokenizer, keywords=keyword_sets(split, 1, 200)),

@@ -34,6 +34,15 @@ def test_linear_on_onednn_equals_pytorchs(monkeypatch, shape, outputs, has_bias)
     assert products[1][0] == min(outputs, 200)  # the weight's gradient starts with the narrower factor
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_frozen_linear_layer_equals_pytorchs(dtype):
+    torch.manual_seed(0)
+    weight, bias = torch.randn(90, 200, dtype=dtype), torch.randn(90, dtype=dtype)
+    for inputs in (torch.randn(1, 200, dtype=dtype), torch.randn(3, 40, 400, dtype=dtype)[..., :200]):
+        expected = torch.nn.functional.linear(inputs, weight, bias)
+        torch.testing.assert_close(kernels.frozen_linear(weight, bias)(inputs), expected, atol=0.05, rtol=0.02)
+
+
 def test_a_torch_scatter_that_fails_to_load_is_done_without(tmp_path):
     (tmp_path / "torch_scatter.py").write_text("raise OSError('undefined symbol')")
     code = "from modeling_wordgraph import load; print(len(load()[0].generate(num_return_sequences=3)))"

@@ -9,15 +9,17 @@ from typing import Any
 
 import torch
 from huggingface_hub import resolve_revision
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.hub.failures import hub_failures
+from modeling_wordgraph.nn.linear import frozen_linear
 from modeling_wordgraph.nn.sampling import pick
 
+MAX_REPACKED = 10**9  # parameters; a faster layout of the weights is a second copy of them
 ROWS = 32  # texts that are scored at once
 OPENING = "Sentence:"  # the prompt, where no text comes before
 LEAD = "1"  # Text is cut as it would be after this, since some tokenizers treat the start of a text apart.
@@ -124,10 +126,15 @@ class Backbone:
         own, logits = table @ output.hidden_states[-1][0, -1].float(), output.logits[0, -1, :count].float() - self.bias
         scale = float(own @ (logits - logits.mean()) / (own @ own))
         self.embeddings = (table * (1.0 if abs(scale - 1) < 0.05 else scale)).to(self.dtype)
+        self._project = frozen_linear(self.embeddings)
+        if model.num_parameters() < MAX_REPACKED:
+            for layer in self.body.modules():
+                if type(layer) is nn.Linear:
+                    layer.forward = frozen_linear(layer.weight, layer.bias)  # type: ignore[assignment]
         self.state_size = self.size + output.hidden_states[len(output.hidden_states) // 2].shape[-1]
 
     def logits(self, states: Tensor) -> Tensor:
-        return functional.linear(states[..., : self.size].to(self.dtype), self.embeddings).float().add_(self.bias)
+        return self._project(states[..., : self.size].to(self.dtype)).float().add_(self.bias)
 
     def score(self, texts: Sequence[str], contexts: Sequence[str]) -> list[tuple[Tensor, Tensor]]:
         """For each text after its context, which may be empty: its pieces, and the log-probability of each."""

@@ -4,6 +4,8 @@ On a CPU, `functional.linear` runs on MKL, which leaves AVX-512 unused on AMD pr
 `nn.LSTM` runs on oneDNN, which is twice as fast there. Large float32 products go to oneDNN too.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -55,6 +57,13 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     if spare := -rows % (16 if training else 20):
         return product(torch.cat([inputs, inputs.new_zeros(spare, size)]), weight, bias)[:rows]
     return product(inputs, weight, bias)
+
+
+def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
+    """`linear` with a weight that never changes. oneDNN would otherwise lay a bfloat16 one out anew at every call."""
+    if not (HAS_ONEDNN and weight.is_cpu and weight.dtype == torch.bfloat16):
+        return partial(linear, weight=weight, bias=bias)
+    return partial(_product, weight=torch.ops.mkldnn._reorder_linear_weight(weight), bias=bias)
 
 
 class Linear(nn.Linear):
