@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import resolve_revision
+from huggingface_hub import resolve_revision, try_to_load_from_cache
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
@@ -42,7 +42,10 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 
 
 def _from_pretrained(auto_class: Any, name: str, revision: str | None, **options: Any) -> Any:
-    """Never runs a repository's code."""
+    """Never runs a repository's code. A commit cannot change, so one that is cached needs no network."""
+    files = ("tokenizer_config.json", "model.safetensors")
+    if revision and all(isinstance(try_to_load_from_cache(name, file, revision=revision), str) for file in files):
+        options["local_files_only"] = True
     try:
         return auto_class.from_pretrained(name, revision=revision, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
