@@ -46,7 +46,7 @@ def test_an_installed_copy_generates_and_trains(tmp_path, route):
 
 
 def test_bundled_models_are_small_and_carry_no_code():
-    assert bundled_names() == ["grammargan-imdb", "wordgraph-imdb"]
+    assert bundled_names() == ["grammargan-imdb", "wordgraph-fluent", "wordgraph-imdb"]
     for name in bundled_names():
         assert sum(file.stat().st_size for file in (BUNDLED / name).iterdir()) <= 10_000_000
         assert not list((BUNDLED / name).glob("*.py"))

@@ -48,8 +48,9 @@ def test_a_keywords_id_depends_on_nothing_but_its_form_and_survives_copying(toke
     other = copy.deepcopy(tokenizer)
     other.verbatim_id("okapi")
     ids = [tokenizer.word_id("the"), tokenizer.verbatim_id("zebra")]
-    with pytest.raises(InputError, match="decode with the tokenizer that generate"):
-        other.decode(ids)
+    with pytest.raises(InputError, match="decode in the process that generated"):
+        other.decode([ids[1] + 1])
+    assert other.decode(ids) == "The zebra"
     assert other.verbatim_id("zebra") == ids[1]
     for each in (tokenizer, copy.deepcopy(tokenizer), pickle.loads(pickle.dumps(tokenizer))):
         assert each.decode(ids) == each.convert_tokens_to_string(each.convert_ids_to_tokens(ids)) == "The zebra"

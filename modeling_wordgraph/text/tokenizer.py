@@ -176,9 +176,7 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
         except KeyError:
             for index in set(ids) - self._entries.keys():
                 if index not in _PRIVATE:
-                    raise InputError(
-                        f"no token has the id {index}; decode with the tokenizer that generate() had"
-                    ) from None
+                    raise InputError(f"no token has the id {index}; decode in the process that generated it") from None
                 self._entries[index] = self._entry(_PRIVATE[index])
             return self._look_up(ids)
 
