@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch.nn import functional
-from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from modeling_wordgraph.corpus.preparation import spacy_words
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.encoding import by_length, pad
+from modeling_wordgraph.nn.backbone import is_masked
 from modeling_wordgraph.syntax.parsing import assigns, load_pipeline, to_sentence
 from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
 
@@ -20,9 +21,7 @@ DEFAULT_JUDGE = "distilbert/distilgpt2"
 def fluency(texts: Sequence[str], words: int, judge: str = DEFAULT_JUDGE) -> float:
     """The nats that a pretrained language model spends on `texts`, divided by their number of `words`."""
     try:
-        config = AutoConfig.from_pretrained(judge, trust_remote_code=False)
-        # transformers loads BERT as a causal model too, and it then sees the very words that it predicts.
-        if type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False):
+        if is_masked(AutoConfig.from_pretrained(judge, trust_remote_code=False)):
             raise InputError(f"it is a masked model, and fluency needs a causal one, such as {DEFAULT_JUDGE}")
         tokenizer = AutoTokenizer.from_pretrained(judge, trust_remote_code=False)
         model = AutoModelForCausalLM.from_pretrained(

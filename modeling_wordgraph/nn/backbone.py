@@ -33,6 +33,11 @@ def pin(name: str) -> tuple[str, str | None]:
         return name, resolve_revision(name).resolved
 
 
+def is_masked(config: Any) -> bool:
+    """transformers loads BERT as a causal model too, and it then sees the very words that it predicts."""
+    return type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
+
+
 def fastest_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cpu":
         native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
@@ -59,9 +64,7 @@ class Pieces:
     """The language model's own tokenizer. Every text continues another, so a word starts with its space."""
 
     def __init__(self, name: str, revision: str | None) -> None:
-        self.config = _from_pretrained(AutoConfig, name, revision)
-        # transformers loads BERT as a causal model too, and it then sees the very words that it predicts.
-        if type(self.config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(self.config, "is_decoder", False):
+        if is_masked(_from_pretrained(AutoConfig, name, revision)):
             raise InputError(f"{name} is a masked language model, and a causal one is needed, such as GPT-2")
         self.tokenizer = _from_pretrained(AutoTokenizer, name, revision)
         self.lead = self._encode([LEAD])["input_ids"][0]
