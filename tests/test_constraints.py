@@ -72,7 +72,7 @@ def test_every_row_meets_its_own_request(write, wanted, seed, temperature):
     found = write(3, seed, requests=wanted, temperature=temperature)
     for request, sentence in zip([request for request in wanted for _ in range(3)], found, strict=True):
         assert request.min_length <= len(sentence.tokens) <= request.max_length
-        assert projectivize(sentence.heads) == sentence.heads
+        assert request.expand or projectivize(sentence.heads) == sentence.heads
         assert set(request.keywords) <= set(sentence.tokens)
         assert Counter(word for word in request.keywords if word != request.root) <= Counter(sentence.tokens)
         if request.root:
@@ -81,7 +81,7 @@ def test_every_row_meets_its_own_request(write, wanted, seed, temperature):
             places = [0] + [sentence.tokens.index(token) + 1 for token in request.expand["tokens"]]
             assert places == sorted(places)
             assert [sentence.heads[place - 1] for place in places[1:]] == [
-                places[head] for head in projectivize(request.expand["heads"])
+                places[head] for head in request.expand["heads"]
             ]
 
 

@@ -11,13 +11,15 @@ from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.hub.pushing import PushMixin
 from modeling_wordgraph.models.formats import FORMAT_VERSION
 from modeling_wordgraph.nn.statistics import Statistics
+from modeling_wordgraph.syntax.lifting import ArcLabels
 from modeling_wordgraph.syntax.sentence import Sentence
 
 
 class SentenceConfig(PushMixin, PreTrainedConfig):
     """A corpus fills in everything here but `format_version` and `tag_set`.
 
-    `tags` and `relations` in a model's input and output index `tag_names` and `relation_names`.
+    `tags` and `relations` in a model's input and output index `tag_names` and `relation_names`. Inside a
+    network, and in the batches that are made for it, the ids of `lifts` follow those of the relations.
     """
 
     uses_tags: ClassVar[bool] = False
@@ -31,6 +33,7 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
     tag_names: list[str] = field(default_factory=list)
     tag_sizes: list[int] = field(default_factory=lambda: [2])
     relation_names: list[str] = field(default_factory=list)
+    lifts: list[list[str]] = field(default_factory=list)  # kinds of crossing arc: a word's relation, and its head's
     label_names: list[str] = field(default_factory=list)
     spacy_pipeline: str | None = None  # the name of the one that parsed the corpus, if it was raw text
     vocabulary_digest: str | None = None  # ties the model to its tokenizer
@@ -55,6 +58,15 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
         """spaCy's ROOT and the root of Universal Dependencies are one relation."""
         ids = {name: index for index, name in enumerate(self.relation_names)}
         return {name.swapcase(): ids[name] for name in ("root", "ROOT") if name in ids} | ids
+
+    @property
+    def arc_labels(self) -> ArcLabels:
+        return ArcLabels(self.relation_names, self.lifts)
+
+    @property
+    def arc_relations(self) -> list[str]:
+        """The relation of each id that a network has for arcs."""
+        return self.relation_names + [relation for relation, _ in self.lifts]
 
     @property
     def opening_length(self) -> int:

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.syntax.sentence import Sentence
-from modeling_wordgraph.syntax.trees import projectivize
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 WORD_COLUMNS = ("input_ids", "tags", "heads", "relations")
@@ -19,18 +18,19 @@ WORDS_PER_ROW = 64  # a batch of longer sentences has fewer rows, which bounds i
 def encode(sentences: Iterable[Sentence], tokenizer: WordGraphTokenizer, config: SentenceConfig) -> dict[str, list]:
     """A list for each of `WORD_COLUMNS`, and `label_ids`, in which 0 is no label.
 
-    Crossing arcs are lifted. A column that the model does not use holds zeros.
+    Crossing arcs are lifted, and labelled so. A column that the model does not use holds zeros.
     """
     tag_ids = {name: index for index, name in enumerate(config.tag_names)}
-    relation_ids = config.relation_ids
+    relation_ids, arc_labels = config.relation_ids, config.arc_labels
     label_ids = {name: index for index, name in enumerate(config.label_names, 1)}
     rows: dict[str, list] = {column: [] for column in (*WORD_COLUMNS, "label_ids")}
     for sentence in sentences:
         tags, blank = getattr(sentence, config.tag_set), [0] * len(sentence.tokens)
         rows["input_ids"].append(tokenizer.word_ids(sentence))
         rows["tags"].append([tag_ids.get(tag, UNSEEN) for tag in tags] if config.uses_tags else blank)
-        rows["heads"].append(projectivize(sentence.heads) if config.uses_trees else blank)
-        relations = [relation_ids.get(name, UNSEEN) for name in sentence.relations] if config.uses_trees else blank
+        relations = [relation_ids.get(name, UNSEEN) for name in sentence.relations]
+        heads, relations = arc_labels.lift(sentence.heads, relations) if config.uses_trees else (blank, blank)
+        rows["heads"].append(heads)
         rows["relations"].append(relations)
         rows["label_ids"].append(label_ids.get(sentence.label, 0))
     return rows

@@ -30,6 +30,13 @@ def subtree_starts(heads: Tensor) -> Tensor:
     return follow(places.scatter_reduce(1, heads, places[:, 1:], "amin"), heads.shape[1])[:, 1:] - 1
 
 
+def has_crossing(heads: Tensor) -> Tensor:
+    """[rows]: whether any two arcs cross, the root's included. Padding hangs from the top, and crosses nothing."""
+    places = torch.arange(1, heads.shape[1] + 1, device=heads.device)
+    starts, ends = heads.minimum(places).short()[..., None], heads.maximum(places).short()[..., None]
+    return ((starts < starts.mT) & (starts.mT < ends) & (ends < ends.mT)).flatten(1).any(1)
+
+
 def growth_order(heads: Tensor, depths: Tensor, depth_first: bool) -> Tensor:
     """The place of the word that each step inserts. Padding has depth 0, and goes last.
 

@@ -41,7 +41,7 @@ class Examples:
     """
 
     def __init__(self, treebank: Dataset, tokenizer: WordGraphTokenizer, config: SentenceConfig) -> None:
-        names = [config.tag_set, config.tag_names, config.relation_names, config.label_names]
+        names = [config.tag_set, config.tag_names, config.relation_names, config.lifts, config.label_names]
         key = json.dumps([treebank._fingerprint, tokenizer.vocabulary, config.model_type, names])
         path = cache_folder(key) / "ids.arrow"
         try:
@@ -96,7 +96,7 @@ class Examples:
             yield {name: tensor.to(device) for name, tensor in self[rows].items()}
 
     def statistics(self, config: SentenceConfig, word_classes: Tensor) -> Statistics:
-        tags, relations = max(len(config.tag_names), 1), max(len(config.relation_names), 1)
+        tags, relations = max(len(config.tag_names), 1), max(len(config.arc_relations), 1)
         counts = torch.zeros(tags * config.vocab_size, dtype=torch.long)
         roles = torch.zeros(3, relations, tags, dtype=torch.long)
         openings: Counter[tuple[int, ...]] = Counter()

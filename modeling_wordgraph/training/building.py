@@ -18,6 +18,7 @@ from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 from modeling_wordgraph.text.word_classes import word_classes
 from modeling_wordgraph.training.configuring import blank_config, checked, generation_config
 from modeling_wordgraph.training.fine_tuning import Parent
+from modeling_wordgraph.training.lifts import learn_lifts, report_lifts
 from modeling_wordgraph.training.objective import Data
 from modeling_wordgraph.training.recipe import Recipe, load_recipe
 from modeling_wordgraph.training.treebanks import Treebanks, read_treebanks
@@ -56,6 +57,8 @@ def build(
         config.tag_names = vocabulary.tag_names
     if config.uses_trees:
         config.relation_names, config.label_names = vocabulary.relation_names, vocabulary.label_names
+        config.lifts = learn_lifts(treebanks.train, parent.config.lifts if parent else ())
+        report_lifts(treebanks.train, config)
 
     train, valid = treebanks.encoded(tokenizer, config)
     statistics = train.statistics(config, word_classes(tokenizer))

@@ -24,6 +24,7 @@ from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN
 from modeling_wordgraph.text.vocabulary import Vocabulary
 from modeling_wordgraph.text.word_classes import WORD_CLASSES
 from modeling_wordgraph.training.configuring import architecture
+from modeling_wordgraph.training.lifts import with_relations
 from modeling_wordgraph.training.recipe import Recipe
 from modeling_wordgraph.training.relations import are_different_schemes, respelled
 from modeling_wordgraph.training.treebanks import portable
@@ -47,7 +48,7 @@ class Parent:
         self.model, self.tokenizer = source.load()
         self.config, self.buffers = self.model.config, counted_by(self.model)
         self.pipeline = portable(self.config.spacy_pipeline)
-        self.foreign: list[int] = []  # relations that the new model must not write
+        self.foreign: list[str] = []  # relations that the new model must not write
         self.redacted = torch.zeros(self.config.vocab_size, dtype=torch.bool)  # nor these words, which were identifiers
         with open(str(source.file("model.safetensors")), "rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -71,19 +72,23 @@ class Parent:
     def inherit_vocabulary(self, new: Vocabulary) -> Vocabulary:
         relations = respelled(self.config.relation_names, new.relation_names)
         if are_different_schemes(relations, new.relation_names):
-            self.foreign = [index for index, name in enumerate(relations) if name not in new.relation_names]
+            self.foreign = [name for name in relations if name not in new.relation_names]
             logger.info(
                 "The corpus names its relations by another scheme than the parent. The model will write only the "
                 "corpus's, and no longer %s.",
-                ", ".join(relations[index] for index in self.foreign),
+                ", ".join(self.foreign),
             )
+        relations = list(dict.fromkeys(relations + new.relation_names))
+        if self.config.uses_trees:
+            self.model = with_relations(self.model, relations)
+            self.config, self.buffers = self.model.config, counted_by(self.model)
         size = self.config.vocab_size
         tokenizer = merge_tokenizers(self.tokenizer, new.tokenizer, size)
         self.redacted = torch.tensor([tokenizer.tokens[index] != self.tokenizer.tokens[index] for index in range(size)])
         return Vocabulary(
             tokenizer=tokenizer,
             tag_names=list(dict.fromkeys(self.config.tag_names + new.tag_names)),
-            relation_names=list(dict.fromkeys(relations + new.relation_names)),
+            relation_names=relations,
             label_names=list(dict.fromkeys(self.config.label_names + new.label_names)),
         )
 
@@ -171,7 +176,8 @@ class Parent:
         roles = own.clone()
         if "roles" in self.buffers:
             old = self.buffers["roles"].clone()
-            old[:, self.foreign] = 0
+            arcs = [[name] for name in self.config.relation_names] + self.config.lifts
+            old[:, [label for label, names in enumerate(arcs) if not set(names).isdisjoint(self.foreign)]] = 0
             roles[:, : old.shape[1], : old.shape[2]] += old
         return roles
 

@@ -41,7 +41,7 @@ class BroadcastNetwork(Network):
 
     def __init__(self, config: WordGraphConfig) -> None:
         super().__init__()
-        size, tags, relations = config.hidden_size, max(len(config.tag_names), 1), max(len(config.relation_names), 1)
+        size, tags, relations = config.hidden_size, max(len(config.tag_names), 1), max(len(config.arc_relations), 1)
         self.size, self.types, self.max_children = size, 3 + config.upward_edges, config.max_children
         self.has_final_round = config.final_round
         self.embedding, self.root = Table(config.vocab_size, config.embedding_size, std=0.1), Table(1, size)

@@ -85,7 +85,7 @@ class CausalNetwork(Network):
     def __init__(self, config: WordGraphConfig) -> None:
         super().__init__()
         size, hidden = config.message_size, config.hidden_size
-        tags, relations = max(len(config.tag_names), 1), max(len(config.relation_names), 1)
+        tags, relations = max(len(config.tag_names), 1), max(len(config.arc_relations), 1)
         self.config = config
         self.largest_count = max(config.longest - 2, 1)  # larger ones are hardly trained
         self.lexicon = Lexicon(config.vocab_size, config.tag_sizes, config.embedding_size)

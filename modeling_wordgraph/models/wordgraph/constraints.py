@@ -31,6 +31,7 @@ class ConstraintState:
         self.due_in_slot = forest.words.new_zeros(len(forest.words) * SIDES)
         self.due_in_slot[slot(forest.boundaries, ROOT)] = given.roots
         self.placed_at = torch.zeros_like(forest.words)  # the given node that each of the forest's is
+        self.anchored = forest.anchored
 
     def open(self, context: NodeContext) -> None:
         """Starts a step. `candidates` [rows, keywords + 1] are then the given nodes that it could place, or 0."""
@@ -62,7 +63,7 @@ class ConstraintState:
         given, nodes = self.given, self.context.nodes
         self.placed = placed = functional.pad(self.candidates, (1, 0)).gather(1, choices[:, None])[:, 0]
         self.placed_at[nodes] = placed
-        anchored = choices == self.candidates.shape[1]
+        self.anchored[nodes] = anchored = choices == self.candidates.shape[1]
         self.keywords, self.anchors = self.keywords * (self.keywords != placed[:, None]), self.anchors - anchored.long()
         self.due_in_slot[self.slots] = sibling = torch.where(anchored, given.sibling[placed], self.due)
         self.due_in_slot[slot(nodes, LEFT)] = left = given.left[placed]

@@ -2,12 +2,14 @@
 
 from modeling_wordgraph.generation.outputs import GeneratedSentences
 from modeling_wordgraph.generation.settings import Settings
+from modeling_wordgraph.models.wordgraph.crossing import lower
 from modeling_wordgraph.models.wordgraph.network import Network
 from modeling_wordgraph.models.wordgraph.specification import Specification
+from modeling_wordgraph.syntax.lifting import ArcLabels
 
 
 def grow(
-    network: Network, specifications: list[Specification], settings: Settings, final_round: bool
+    network: Network, specifications: list[Specification], settings: Settings, final_round: bool, labels: ArcLabels
 ) -> GeneratedSentences:
     forest = network.new_forest(specifications, settings.sampler.greedy)
     policy = network.new_policy(forest, specifications, settings)
@@ -17,7 +19,5 @@ def grow(
     network.finish(forest, cache, policy, final_round)
 
     output = forest.read(settings.output_scores)
-    for row, each in enumerate(specifications):
-        if each.heads:  # crossing arcs come back as they were given
-            output["heads"][row, : len(each.heads)] = output["heads"].new_tensor(each.heads)
+    lower(output, specifications, forest.read_anchored, labels)
     return output

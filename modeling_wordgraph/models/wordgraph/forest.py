@@ -25,6 +25,7 @@ class Forest(Graph):
         super().__init__(rows=len(order), width=width, heads=self.boundaries.repeat_interleave(width + 1), **tables)
         self.before, self.after = self.heads.clone(), self.heads.clone()
         self.scores = torch.zeros(size, device=order.device)
+        self.anchored = torch.zeros_like(self.words, dtype=torch.bool)
         self.steps = 0  # taken so far
 
     @property
@@ -37,13 +38,19 @@ class Forest(Graph):
         self.before[after], self.after[before] = nodes, nodes
         self.heads[nodes], self.sides[nodes], self.depths[nodes] = heads, sides, self.depths[heads] + 1
 
-    def read(self, with_scores: bool) -> GeneratedSentences:
-        """Walks each row from left to right. The sentences are in the order of their requests."""
+    def _walk(self) -> Tensor:
+        """Each row's nodes from left to right. The rows are in the order of their requests."""
         walk, following = [self.after[self.boundaries[self.order.argsort()]]], self.after.clone()
         following[self.boundaries] = self.boundaries
         for _ in range(self.width - 1):
             walk.append(following[walk[-1]])
-        nodes, places = torch.stack(walk, 1), torch.zeros_like(self.heads)
+        return torch.stack(walk, 1)
+
+    def read_anchored(self) -> Tensor:
+        return self.anchored[self._walk()]
+
+    def read(self, with_scores: bool) -> GeneratedSentences:
+        nodes, places = self._walk(), torch.zeros_like(self.heads)
         places[nodes] = torch.arange(1, self.width + 1, device=nodes.device) * (self.depths[nodes] > 0)
         return GeneratedSentences(
             sequences=self.words[nodes],

@@ -48,9 +48,9 @@ class GivenNodes:
         self.needs_mark = tensor([each.needs_mark for each in distinct]).bool()[self.specifications]
 
         roles, is_word = Roles(counts), column("is_word").bool()
-        self.usual, self.is_mark = roles.usual(), ~_not_punctuation(is_word.new_ones(1), config.relation_names)[0]
+        self.usual, self.is_mark = roles.usual(), ~_not_punctuation(is_word.new_ones(1), config.arc_relations)[0]
         self.allowed_tags = self._tags(lexicon, _not_punctuation(is_word, config.tag_names))
-        self.allowed_relations, self.fits = self._relations(roles, _not_punctuation(is_word, config.relation_names))
+        self.allowed_relations, self.fits = self._relations(roles, _not_punctuation(is_word, config.arc_relations))
 
     def _tags(self, lexicon: TagCounts, sensible: Tensor) -> Tensor:
         """[nodes, tags]: the given tag, or else those that the word had in the corpus."""

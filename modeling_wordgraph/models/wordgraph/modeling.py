@@ -14,6 +14,7 @@ from modeling_wordgraph.models.wordgraph.backbone.scoring import text_rows
 from modeling_wordgraph.models.wordgraph.broadcast import BroadcastNetwork
 from modeling_wordgraph.models.wordgraph.causal import CausalNetwork
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
+from modeling_wordgraph.models.wordgraph.crossing import lift
 from modeling_wordgraph.models.wordgraph.decoder import grow
 from modeling_wordgraph.models.wordgraph.network import Network, Trees
 from modeling_wordgraph.models.wordgraph.roles import names_in_use
@@ -46,7 +47,7 @@ class WordGraphModel(SentenceModel):
 
     @property
     def relations_in_use(self) -> list[str]:
-        return names_in_use(self.network.roles, self.config.relation_names)
+        return names_in_use(self.network.roles, self.config.arc_relations)
 
     def ranker(self, name: str | None) -> Backbone:
         if name or not self.config.backbone:
@@ -71,7 +72,7 @@ class WordGraphModel(SentenceModel):
         attention_mask: Any = None,
         **backbone_inputs: Tensor,
     ) -> LikelihoodOutput:
-        """Scores projective trees, all steps at once. Tensors are [rows, words] in reading order, padded with 0.
+        """Scores trees, all steps at once. Tensors are [rows, words] in reading order, padded with 0.
 
         `label_ids` [rows] counts from 1, with 0 for no label. `given` marks the words that the model is told of
         beforehand, as `KEYWORD` or `ANCHORED`. Below 1, `teacher_forcing` is the broadcast network's scheduled
@@ -89,8 +90,10 @@ class WordGraphModel(SentenceModel):
             raise InputError(
                 "WordGraph reads trees: use model.score(text, tokenizer), or a batch from SentenceCollator"
             )
+        words = self.known(input_ids)
+        heads, relations = lift(heads, relations, words.count_nonzero(-1), self.config.arc_labels)
         trees = Trees(
-            words=self.known(input_ids),
+            words=words,
             tags=tags,
             heads=heads,
             relations=relations,
@@ -122,7 +125,8 @@ class WordGraphModel(SentenceModel):
 
     def decode(self, specifications: list[Specification], settings: Settings) -> GeneratedSentences:
         final_round, size = self.config.final_round and settings.final_round is not False, self.network.max_rows
+        labels = self.config.arc_labels
         if size is None or len(specifications) <= size:
-            return grow(self.network, specifications, settings, final_round)
+            return grow(self.network, specifications, settings, final_round, labels)
         parts = (specifications[start : start + size] for start in range(0, len(specifications), size))
-        return GeneratedSentences.join([grow(self.network, part, settings, final_round) for part in parts])
+        return GeneratedSentences.join([grow(self.network, part, settings, final_round, labels) for part in parts])

@@ -26,7 +26,7 @@ class Roles:
 
 
 def names_in_use(counts: Tensor, relations: list[str]) -> list[str]:
-    return [name for name, count in zip(relations, counts.sum((0, 2)).tolist(), strict=False) if count]
+    return list({name: None for name, count in zip(relations, counts.sum((0, 2)).tolist(), strict=False) if count})
 
 
 def narrowed(allowed: Tensor, preferred: Tensor) -> Tensor:

@@ -42,7 +42,8 @@ class Specification:
     needs_mark: bool = False  # whether the last word is kept for a full stop or its like
     anchors: list[Given] = field(default_factory=list)  # in reading order
     root: int = 0  # the position of the anchored root
-    heads: list[int] = field(default_factory=list)  # those of `like`, if its arcs had to be lifted
+    heads: list[int] = field(default_factory=list)  # of the anchors, as they were given
+    is_lifted: bool = False  # whether any of those had to change, to make the anchors' tree projective
 
 
 def link_anchors(nodes: list[Given], heads: Sequence[int]) -> int:

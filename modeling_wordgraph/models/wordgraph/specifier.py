@@ -23,8 +23,8 @@ from modeling_wordgraph.models.wordgraph.specification import (
     link_anchors,
 )
 from modeling_wordgraph.nn.backbone import load_pieces
+from modeling_wordgraph.syntax.lifting import ArcLabels
 from modeling_wordgraph.syntax.sentence import Sentence
-from modeling_wordgraph.syntax.trees import projectivize
 from modeling_wordgraph.text.spelling import FINAL_MARKS, first_word
 from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 
@@ -96,8 +96,6 @@ class Specifier:
             if node.tag == ANY or (node.relation == ANY and head):
                 unseen = f"the tag {tag}" if node.tag == ANY else f"the relation {relation}"
                 raise InputError(f"the model has never seen {unseen}")
-        if projectivize(tree.heads) != tree.heads:
-            result.heads = tree.heads
         fixed = {tree.heads.index(0): request.root} if request.root else {}
         keywords = [keyword for keyword in request.keywords if keyword != request.root]
         options = [self._places(keyword, result.anchors, tree.relations) for keyword in keywords]
@@ -112,7 +110,7 @@ class Specifier:
     def _ends_with_marks(self) -> bool:
         """Whether most of the corpus's sentences do. Commands and headlines do not."""
         if self._tokenizer is None:  # then as many words of any punctuation will do
-            count = self.network.roles[RIGHT, [name.lower() == "punct" for name in self.config.relation_names]].sum()
+            count = self.network.roles[RIGHT, [name.lower() == "punct" for name in self.config.arc_relations]].sum()
         else:
             marks = self.network.roles.new_tensor(list(map(self.tokenizer.word_id, FINAL_MARKS)), dtype=torch.long)
             count = self.network.lexicon.tag_counts(marks[marks != UNKNOWN]).sum()
@@ -120,7 +118,7 @@ class Specifier:
 
     @cached_property
     def _relations(self) -> list[str]:
-        return names_in_use(self.network.roles, self.config.relation_names)
+        return names_in_use(self.network.roles, self.config.arc_relations)
 
     def _tree(self, request: Request, name: str) -> Sentence:
         return request.tree(
@@ -137,9 +135,15 @@ class Specifier:
 
     def _anchor(self, result: Specification, tree: Sentence, nodes: list[Given]) -> None:
         tags, relations = self._ids
-        for node, tag, relation in zip(nodes, getattr(tree, self.config.tag_set), tree.relations, strict=True):
-            node.tag, node.relation = tags.get(tag, ANY), relations.get(relation, ANY)
-        result.anchors, result.root = nodes, link_anchors(nodes, projectivize(tree.heads))
+        heads, labels = self._arc_labels.lift(tree.heads, [relations.get(name, ANY) for name in tree.relations])
+        for node, tag, label in zip(nodes, getattr(tree, self.config.tag_set), labels, strict=True):
+            node.tag, node.relation = tags.get(tag, ANY), label
+        result.anchors, result.root = nodes, link_anchors(nodes, heads)
+        result.heads, result.is_lifted = tree.heads, heads != tree.heads
+
+    @cached_property
+    def _arc_labels(self) -> ArcLabels:
+        return self.config.arc_labels
 
     @cached_property
     def _ids(self) -> tuple[dict[str, int], dict[str, int]]:

@@ -89,6 +89,7 @@ class ConstrainedSampling(Sampling):
             allowed = logits.new_tensor(list(map(Constraints.actions, constraints, self.states)), dtype=torch.bool)
         elif name in ("relation", "tag"):
             assert allowed is not None
+            allowed = allowed | ~allowed.any(1, keepdim=True)  # a given relation may never have been on this side
             masks = map(getattr(Constraints, name), constraints, self.states, self.actions)
             if wanted := {row: mask for row, mask in enumerate(masks) if mask is not None and mask.any()}:
                 rows, allowed = list(wanted), allowed.clone()

@@ -24,6 +24,7 @@ class Tree:
     state: State
     constraints: Constraints
     words: list[int] = field(default_factory=list)
+    anchored: set[int] = field(default_factory=set)  # the places of the anchored words, counted from 0
     scores: list[float] = field(default_factory=lambda: [0.0])  # of each word, and of the next
     text: str = ""  # of the last word
     has_begun: bool = False  # whether a word has had the chance of the first capital
@@ -46,6 +47,8 @@ class InOrderForest:
     def apply(self, tree: Tree, move: Move, piece: int | None) -> None:
         """Takes a move, and the first piece of a free word. A word with pieces then waits for the backbone."""
         state = tree.state
+        if move.tag >= 0 and state.node.given:
+            tree.anchored.add(state.words)
         if move.tag < 0:
             tree.state = state.after(move)
         elif piece is not None:
@@ -78,6 +81,10 @@ class InOrderForest:
         tree.has_begun |= any(map(str.isalnum, tree.text))
         tree.state, tree.move = tree.state.after(tree.move, position, tail), None
         tree.scores.append(0.0)
+
+    def read_anchored(self) -> Tensor:
+        width = max(len(tree.words) for tree in self.trees)
+        return torch.tensor([[place in tree.anchored for place in range(width)] for tree in self.trees])
 
     def read(self, with_scores: bool) -> GeneratedSentences:
         lengths = np.array([len(tree.words) for tree in self.trees])

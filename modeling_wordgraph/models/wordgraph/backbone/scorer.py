@@ -69,7 +69,7 @@ class Scorer(nn.Module):
         size, hidden, message = config.backbone_size, config.hidden_size, config.message_size
         tags, relations, labels = (
             max(len(config.tag_names), 1),
-            max(len(config.relation_names), 1),
+            max(len(config.arc_relations), 1),
             len(config.label_names),
         )
         self.config, self.continuation, self.featurize = config, tags, Featurizer(relations, tags, labels)
