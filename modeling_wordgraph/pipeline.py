@@ -1,6 +1,7 @@
 """The `syntax-generation` pipeline. The stock text-generation one would cut a prompt off the front."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from transformers import AutoModel, Pipeline
@@ -32,8 +33,11 @@ class SyntaxGenerationPipeline(PushMixin, Pipeline):
         is_one = isinstance(inputs, str | Mapping)
         requests = [self.preprocess(each, **shared) for each in ([inputs] if is_one else inputs)]
         rows = self.postprocess(self.forward(requests, **options))  # in one batch, not an input at a time
-        size = len(rows) // len(requests)
-        return rows if is_one else [rows[start : start + size] for start in range(0, len(rows), size)]
+        if is_one:
+            return rows
+        labels = [len(each.by_label(self.model.config.own_labels)) for each in requests]
+        count, remaining = len(rows) // sum(labels), iter(rows)
+        return [list(islice(remaining, count * each)) for each in labels]
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict, dict, dict]:
         return {}, options, {}
@@ -43,11 +47,12 @@ class SyntaxGenerationPipeline(PushMixin, Pipeline):
 
     def _forward(self, input_tensors: Any, **options: Any) -> Any:
         options |= {"return_dict_in_generate": True}
-        return self.model.generate(tokenizer=self.tokenizer, requests=input_tensors, **options)
+        output = self.model.generate(tokenizer=self.tokenizer, requests=input_tensors, **options)
+        return self.model.sentences(output, self.tokenizer)
 
     def postprocess(self, model_outputs: Any, **unused: Any) -> list[dict[str, Any]]:
         tag_set = self.model.config.tag_set if self.model.config.uses_tags else None
-        return [sentence.as_row(tag_set) for sentence in self.model.sentences(model_outputs, self.tokenizer)]
+        return [sentence.as_row(tag_set) for sentence in model_outputs]
 
     @property
     def name_or_path(self) -> str:

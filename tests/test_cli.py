@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 
 import conllu as second_opinion
 import pytest
+from conllu.parser import parse_dict_value
 from helpers import TOY, conllu, needs_english
 
 from modeling_wordgraph import __version__
@@ -28,10 +29,10 @@ def test_every_format_shows_the_same_sentences_of_the_bundled_model(cli):
     for text, tokens, tree, line, growth in zip(
         out["text"].splitlines(), out["tokens"].splitlines(), trees, out["jsonl"].splitlines(), steps, strict=True
     ):
-        columns = {"tokens": "form", "tags": "upos", "heads": "head", "relations": "deprel"}
-        assert json.loads(line) == {"text": text} | {
-            name: [word[column] for word in tree] for name, column in columns.items()
-        }
+        columns = {"tokens": "form", "tags": "upos", "heads": "head", "relations": "deprel", "lemmas": "lemma"}
+        row = json.loads(line)
+        assert list(map(parse_dict_value, row.pop("feats"))) == [word["feats"] for word in tree]
+        assert row == {"text": text} | {name: [word[column] for word in tree] for name, column in columns.items()}
         assert (tree.metadata["text"], tokens) == (text, " ".join(word["form"] for word in tree))
         assert all(word["xpos"] for word in tree)
         assert growth.splitlines()[0] == f"1\t[{tree.to_tree().token['form']}]"

@@ -8,7 +8,7 @@ def test_the_pipeline_returns_text_and_trees_and_takes_constraints(trained, tmp_
     pipeline("syntax-generation", model=str(trained("wordgraph"))).save_pretrained(tmp_path)
     generator = pipeline("syntax-generation", model=str(tmp_path), max_length=9)
     rows = generator(num_return_sequences=3, keywords=["Zed"])
-    assert [list(row) for row in rows] == [["text", "tokens", "tags", "heads", "relations"]] * 3
+    assert [list(row) for row in rows] == [["text", "tokens", "tags", "heads", "relations", "lemmas", "feats"]] * 3
     assert all("Zed" in row["text"] and len(row["tokens"]) <= 9 for row in rows)
     assert {"Ann", "Bo"} <= set(generator("Ann Bo")[0]["tokens"])
     first, second = generator(["Ann", {"root": "Bo"}], num_return_sequences=2)

@@ -167,6 +167,7 @@ def test_a_generated_row_keeps_its_tree_and_its_spelling(tmp_path, text, words):
     tokens = [word.replace("_", " ") for word in words.split()]
     row = {"text": text, "tokens": tokens, "tags": ["X"] * len(tokens), "heads": list(range(len(tokens)))}
     row |= {"relations": ["root", *["odd"] * (len(tokens) - 1)], "label": "pos"}
+    row |= {"lemmas": [token.lower() for token in tokens], "feats": ["Foreign=Yes"] + ["_"] * (len(tokens) - 1)}
     (path := tmp_path / "a.jsonl").write_text(f"{json.dumps(row)}\n{json.dumps(row | {'text': 'Edited since.'})}")
     whole, edited = Corpus(path).sentences()
     assert whole.as_row() == row

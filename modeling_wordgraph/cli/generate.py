@@ -19,7 +19,7 @@ from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.corpus.requests import read_requests, read_trees
 from modeling_wordgraph.corpus.sources import KINDS, TREEBANK_KINDS
-from modeling_wordgraph.display.formats import FORMATS, render
+from modeling_wordgraph.display.formats import FORMATS, format_of, render
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.generation.novelty import Exhausted
 from modeling_wordgraph.generation.request import Request
@@ -27,7 +27,6 @@ from modeling_wordgraph.loading import DEFAULT_MODEL, load
 from modeling_wordgraph.syntax.sentence import Sentence
 
 Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
-TEXT = Format("text")
 ORDER = {"rich_help_panel": "Sentences to order"}
 
 
@@ -37,7 +36,7 @@ def generate(
     count: Annotated[
         int | None, Option("-n", "--count", min=1, help="Sentences: 10, or 1 for each tree or request of a file.")
     ] = None,
-    format: Annotated[Format, Option()] = TEXT,
+    format: Annotated[Format | None, Option(help="By default, as the output's extension says, or else text.")] = None,
     output: Output = None,
     seed: Annotated[int | None, Option(min=0, max=2**63 - 1, help="The same seed gives the same output.")] = None,
     temperature: Annotated[float | None, Option(help="By default the model's own; 0 is greedy.")] = None,
@@ -50,7 +49,7 @@ def generate(
     max_length: Annotated[int | None, Option(help="In words, punctuation included.", **ORDER)] = None,
     keyword: Annotated[list[str] | None, Option(help="A word to include; up to six times.", **ORDER)] = None,
     root: Annotated[str | None, Option(help="The word to grow from.", **ORDER)] = None,
-    label: Annotated[str | None, Option(help="One of the training corpus's labels.", **ORDER)] = None,
+    label: Annotated[str | None, Option(help="One of the corpus's labels, or 'each' for -n of each.", **ORDER)] = None,
     expand: Annotated[str | None, Option(help="A sentence to grow, or a file of them.", **ORDER)] = None,
     like: Annotated[Path | None, Option(help="A treebank whose trees get new words.", **ORDER)] = None,
     tags: Annotated[str | None, Option(help="GrammarGAN's tag pattern, such as 'DT NN VBZ .'", **ORDER)] = None,
@@ -69,7 +68,7 @@ def generate(
     files = {name: path for name, path in (("requests", requests), ("like", like), ("expand", expand_file)) if path}
     if len(files) > 1:
         raise InputError(f"only one of --{' and --'.join(files)} can name a file")
-    count = count or (1 if files else 10)
+    count, chosen = count or (1 if files else 10), format.value if format else format_of(output)
     shared = Request(
         keywords=keyword or (),
         root=root,
@@ -87,7 +86,8 @@ def generate(
     shortfall: list[Exhausted] = []
 
     def sentences() -> Iterator[Sentence]:
-        with tqdm(total=count * len(wanted), unit=" sentences", delay=2, disable=None) as bar:
+        total = count * sum(len(each.by_label(generator.config.own_labels)) for each in wanted)
+        with tqdm(total=total, unit=" sentences", delay=2, disable=None) as bar:
             try:
                 for batch in batches:
                     yield from generator.sentences(batch, tokenizer)
@@ -116,7 +116,7 @@ def generate(
             ranker=ranker,
             **sampling,
         )
-        file.writelines(render(sentences(), format.value, generator.config))
+        file.writelines(render(sentences(), chosen, generator.config))
     if shortfall:
         raise shortfall[0]
 

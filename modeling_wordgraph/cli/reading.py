@@ -21,6 +21,9 @@ Paragraphs = Annotated[bool, Option("--paragraphs", help="The lines of a text fi
 NoHeader = Annotated[bool, Option("--no-header", help="A table starts with data; its columns are 1, 2, 3...", **PANEL)]
 TextColumn = Annotated[str | None, Option(help="The column of text; by default, one with a usual name.", **PANEL)]
 LabelColumn = Annotated[str | None, Option(help="The column of labels; by default, label or sentiment.", **PANEL)]
+WholeRows = Annotated[
+    bool, Option("--whole-rows", help="A row or a line is one utterance, even if it has several sentences.", **PANEL)
+]
 Spacy = Annotated[
     str | None, Option(help="The spaCy pipeline for raw text; by default, the model's own or en_core_web_sm.", **PANEL)
 ]
@@ -37,6 +40,7 @@ def read_options(
     no_header: NoHeader = False,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
+    whole_rows: WholeRows = False,
     spacy: Spacy = None,
     any_language: AnyLanguage = False,
 ) -> ReadOptions:
@@ -48,6 +52,7 @@ def read_options(
         header=not no_header,
         text_column=text_column,
         label_column=label_column,
+        whole_rows=whole_rows,
         spacy=spacy,
         check_language=not any_language,
     )

@@ -15,7 +15,7 @@ from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.corpus.preparation import Parsed, parse
 from modeling_wordgraph.corpus.sources import find, open_source
 from modeling_wordgraph.errors import InputError, located
-from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE, assigns, load_pipeline
+from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE, assigns, joined, load_pipeline
 from modeling_wordgraph.syntax.sentence import Sentence
 
 logger = logging.getLogger(__name__)
@@ -81,7 +81,10 @@ class Corpus:
             is_pipe = isinstance(part, Path) and not part.is_file()  # which cannot be read twice
             if self.options.check_language and (fill_trees or not source.is_treebank) and not is_pipe:
                 self._check_language(source.name, filter(is_raw, islice(source.documents(), 200)))
-        return parse(self.documents(), is_raw, self._parser, workers)
+        parsed = parse(self.documents(), is_raw, self._parser, workers)
+        if not self.options.whole_rows:
+            return parsed
+        return ((document, [joined(parts, document.text)] if parts[1:] else parts) for document, parts in parsed)
 
     def sentences(self) -> Iterator[Sentence]:
         return (sentence for _, sentences in self.parsed() for sentence in sentences)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from modeling_wordgraph.corpus.documents import UNPRINTABLE, Document
 from modeling_wordgraph.corpus.reading import Corpus
 from modeling_wordgraph.corpus.table_files import json_rows
 from modeling_wordgraph.errors import InputError, located
@@ -30,8 +31,16 @@ def read_trees(corpus: Corpus, constraint: str, shared: Request) -> list[Request
     requests = []
     for document, sentences in corpus.parsed():
         changes: list[dict[str, Any]] = [{constraint: sentence} for sentence in sentences]
-        requests += [replace(shared, **change, place=document.place) for change in changes]
+        requests += [replace(shared, **change, id=_id(document), place=document.place) for change in changes]
     return _some(requests, corpus.name)
+
+
+def _id(document: Document) -> str | int | None:
+    """A table's column `id`, or else a tree's `sent_id`."""
+    found = document.columns.get("id")
+    if found is None and document.block:
+        found = document.block.identifier
+    return found if found is None or type(found) is int else " ".join(UNPRINTABLE.sub(" ", str(found)).split())
 
 
 def _some(requests: list[Request], name: object) -> list[Request]:

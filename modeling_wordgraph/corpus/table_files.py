@@ -12,6 +12,8 @@ from zipfile import BadZipFile
 
 from modeling_wordgraph.corpus.files import MAX_CHARACTERS, file_kind, open_binary, read_lines
 from modeling_wordgraph.corpus.options import ReadOptions
+from modeling_wordgraph.corpus.spreadsheets import COLUMNS as GENERATED
+from modeling_wordgraph.corpus.spreadsheets import unguarded
 from modeling_wordgraph.corpus.tables import Row, Table, arrow_table, names_text
 from modeling_wordgraph.errors import InputError
 
@@ -45,7 +47,7 @@ def delimited_table(path: Path, options: ReadOptions) -> Table:
             for values in reader:
                 if not options.header and _filled(values) and len(values) < len(columns):
                     raise csv.Error(f"the row has {len(values)} cells and the first row {len(columns)}")
-                yield line, values
+                yield line, list(map(unguarded, values)) if columns == GENERATED else values
                 line = start + 1 + reader.line_num
         except csv.Error as error:
             raise InputError(f"{path}:{line}: {error}; check the row's quotes") from None

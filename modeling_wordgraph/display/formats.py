@@ -3,15 +3,37 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import count
+from pathlib import Path
 
+from modeling_wordgraph.corpus.files import file_kind
+from modeling_wordgraph.corpus.spreadsheets import csv_lines
 from modeling_wordgraph.display.page import page
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.configuration import SentenceConfig
-from modeling_wordgraph.syntax.conllu import format_conllu
+from modeling_wordgraph.syntax.conllu import format_conllu, format_metadata
 from modeling_wordgraph.syntax.growth import growth_steps
 from modeling_wordgraph.syntax.sentence import Sentence
 
-FORMATS = ("text", "tokens", "conllu", "jsonl", "steps", "html")
+FORMATS = ("text", "tokens", "conllu", "jsonl", "csv", "steps", "html")
+BY_EXTENSION = {
+    ".conllu": "conllu",
+    ".conll": "conllu",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".html": "html",
+    ".htm": "html",
+}
+# What a user who gives one of these expects is not plain text.
+INSTEAD = {".json": ".jsonl", ".parquet": ".jsonl", ".tsv": ".csv", ".xlsx": ".csv", ".xls": ".csv", ".ods": ".csv"}
+
+
+def format_of(path: Path | None) -> str:
+    """The format that an output's name asks for, which by default is text."""
+    kind = file_kind(path) if path else ""
+    if kind in INSTEAD:
+        raise InputError(f"{path}: there is no format for {kind}; end the name in {INSTEAD[kind]}, or give --format")
+    return BY_EXTENSION.get(kind, "text")
 
 
 def format_steps(sentence: Sentence, depth_first: bool) -> str:
@@ -21,7 +43,7 @@ def format_steps(sentence: Sentence, depth_first: bool) -> str:
         " ".join(f"[{words[place]}]" if place == new else words[place] for place in shown)
         for new, shown in growth_steps(sentence.heads, depth_first)
     )
-    return "".join(f"{number}\t{step}\n" for number, step in enumerate(steps, 1)) + "\n"
+    return format_metadata(sentence) + "".join(f"{number}\t{step}\n" for number, step in enumerate(steps, 1)) + "\n"
 
 
 def render(sentences: Iterable[Sentence], format: str, config: SentenceConfig) -> Iterator[str]:
@@ -38,6 +60,8 @@ def render(sentences: Iterable[Sentence], format: str, config: SentenceConfig) -
             return map(format_conllu, sentences, count(1))
         case "jsonl":
             return (json.dumps(sentence.as_row(tag_set), ensure_ascii=False) + "\n" for sentence in sentences)
+        case "csv":
+            return csv_lines(sentences)
         case "steps":
             return (format_steps(sentence, config.depth_first) for sentence in sentences)
         case "html":

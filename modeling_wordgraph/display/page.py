@@ -14,7 +14,8 @@ h2 { font-size: 1.15rem; font-weight: 500 }
 .tree { overflow-x: auto }
 .tree .displacy-label { font-size: 12px }
 mark { background: #ffe28a; padding: 0 .15em; border-radius: 3px }
-summary { cursor: pointer; color: #57606a }
+summary { cursor: pointer }
+summary, .about { color: #57606a }
 """
 HEAD = f"""<!doctype html>
 <html><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -60,8 +61,11 @@ def page(sentences: Iterable[Sentence], depth_first: bool) -> Iterator[str]:
     yield HEAD
     for number, sentence in enumerate(sentences):
         steps = "".join(f'<li dir="auto">{step}</li>' for step in steps_html(sentence, depth_first))
+        about = "".join(
+            f'<p class="about">{name}: {escape(str(value))}</p>' for name, value in sentence.metadata.items()
+        )
         yield (
-            f'<section><h2 dir="auto">{escape(sentence.text)}</h2><div class="tree">{tree_svg(sentence)}</div>'
+            f'<section><h2 dir="auto">{escape(sentence.text)}</h2>{about}<div class="tree">{tree_svg(sentence)}</div>'
             f"<details{' open' * (number == 0)}><summary>How it grew</summary><ol>{steps}</ol></details></section>\n"
         )
     yield "</body></html>\n"

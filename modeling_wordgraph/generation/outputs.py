@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,24 +20,35 @@ class LikelihoodOutput(ModelOutput):
 
 @dataclass
 class GeneratedSentences(ModelOutput):
-    """Each tensor is [rows, words] in reading order, padded with 0. A model leaves out what it does not make."""
+    """Tensors are [rows, words] in reading order, padded with 0. A model leaves out what it does not make."""
 
     sequences: Tensor = None  # type: ignore[assignment]
     tags: Tensor | None = None
     heads: Tensor | None = None  # counted from 1; 0 marks the root
     relations: Tensor | None = None
     scores: Tensor | None = None  # with `output_scores`: word log-probabilities, before temperature and filters
+    label_ids: Tensor | None = None  # [rows], if any request had a label; counted from 1, as `forward` takes them
+    ids: list[str | int | None] | None = None  # the `id` of each row's request, if any had one
+
+    def lists(self) -> dict[str, list]:
+        return {name: column if isinstance(column, list) else column.tolist() for name, column in self.items()}
 
     def rows(self, index: Tensor | Sequence[int]) -> "GeneratedSentences":
-        return GeneratedSentences(**{name: tensor[index] for name, tensor in self.items()})
+        def chosen(column: Any) -> Any:
+            return [column[row] for row in index] if isinstance(column, list) else column[index]
+
+        return GeneratedSentences(**{name: chosen(column) for name, column in self.items()})
 
     @staticmethod
     def join(parts: Sequence["GeneratedSentences"]) -> "GeneratedSentences":
         """Stacks batches, padded to their longest sentence."""
         width = max(int(part.sequences.count_nonzero(-1).max()) for part in parts)
-        return GeneratedSentences(
-            **{
-                name: torch.cat([functional.pad(part[name], (0, width - part[name].shape[1])) for part in parts])
-                for name in parts[0]
-            }
-        )
+
+        def stacked(columns: list) -> Any:
+            if isinstance(columns[0], list):
+                return [value for column in columns for value in column]
+            return torch.cat(
+                [functional.pad(each, (0, width - each.shape[1])) if each.ndim > 1 else each for each in columns]
+            )
+
+        return GeneratedSentences(**{name: stacked([part[name] for part in parts]) for name in parts[0]})

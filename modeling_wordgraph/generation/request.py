@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from modeling_wordgraph.errors import InputError, located
@@ -11,6 +11,7 @@ from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
 from modeling_wordgraph.syntax.trees import check_tree
 
 MAX_KEYWORDS = 6
+EACH = "each"  # as a label: all of the model's, in turn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,7 @@ class Request:
     context: str | None = None  # text that comes before the sentence
     min_length: int | None = None
     max_length: int | None = None
+    id: str | int | None = None  # any name for the request, which its sentences carry
     spacy: str | None = None  # the pipeline that parses text, if not the model's own
     place: str | None = None  # where the request was written, for messages
 
@@ -40,6 +42,12 @@ class Request:
             object.__setattr__(self, "root", _word("root", self.root))
         if self.label is not None:
             object.__setattr__(self, "label", str(self.label))
+        if (
+            self.id is not None
+            and type(self.id) is not int
+            and not (isinstance(self.id, str) and _is_one_line(self.id))
+        ):
+            raise InputError(f"id must be a whole number or one line of text, not {self.id!r}")
         if self.context is not None:
             if not isinstance(self.context, str):
                 raise InputError(f"context must be text, not {self.context!r}")
@@ -57,6 +65,12 @@ class Request:
         return {
             name for name in ("keywords", "root", "label", "expand", "like", "tags", "context") if getattr(self, name)
         }
+
+    def by_label(self, labels: Sequence[str]) -> list["Request"]:
+        """The request itself, or one for each of `labels` if it asks for `EACH` and that is not one of them."""
+        if self.label == EACH and labels and EACH not in labels:
+            return [replace(self, label=label) for label in labels]
+        return [self]
 
     def lengths(self, needed: int = 1, usual_limit: int = MAX_WORDS) -> tuple[int, int]:
         """The shortest and longest allowed length of a sentence that has to hold `needed` words."""
@@ -96,6 +110,10 @@ class Request:
         return given
 
 
+def _is_one_line(text: str) -> bool:
+    return not any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text)
+
+
 def _word(name: str, word: object) -> str:
     if not isinstance(word, str) or not word.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in word):
         raise InputError(f"{name} takes words, not {word!r}")
@@ -103,6 +121,19 @@ def _word(name: str, word: object) -> str:
 
 
 REQUEST_FIELDS = tuple(field.name for field in fields(Request) if field.name != "place")
+
+
+def gather(requests: Sequence[Request] | None, constraints: dict[str, Any], **lengths: Any) -> Sequence[Request]:
+    """The requests of a call: those given, or else those that its constraints make. Their own lengths come first."""
+    if requests is None:
+        return spread(**constraints, **lengths)
+    if constraints:
+        raise InputError("give constraints either inside `requests` or beside it, not both")
+    if not any(lengths.values()):
+        return requests
+    return [
+        replace(each, **{name: getattr(each, name) or length for name, length in lengths.items()}) for each in requests
+    ]
 
 
 def spread(**constraints: Any) -> list[Request]:

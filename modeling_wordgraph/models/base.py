@@ -1,55 +1,31 @@
-"""The interface that all the models share: `generate`, `score` and the Hub."""
+"""The interface that all the models share: `generate`, `stream` and `score`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import torch
-from torch import Tensor, nn
-from transformers import GenerationConfig, GenerationMixin, PreTrainedModel
+from torch import Tensor
+from transformers import GenerationConfig, GenerationMixin
 
 from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.generation.batching import Order, batches
 from modeling_wordgraph.generation.novelty import Novelty
 from modeling_wordgraph.generation.outputs import GeneratedSentences, LikelihoodOutput
 from modeling_wordgraph.generation.ranking import DEFAULT_RANKER, Ranking
-from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request, spread
+from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request, gather
 from modeling_wordgraph.generation.settings import Settings, read_settings
-from modeling_wordgraph.hub.pushing import ModelPushMixin
-from modeling_wordgraph.hub.remote_code import save_code
-from modeling_wordgraph.models.configuration import SentenceConfig
-from modeling_wordgraph.models.formats import RENAMED, renamed
 from modeling_wordgraph.models.parsers import choose_pipeline, parse_for
+from modeling_wordgraph.models.pretrained import SentencePreTrainedModel
 from modeling_wordgraph.models.scoring import score_rows
 from modeling_wordgraph.nn.backbone import Backbone, load_backbone
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
-from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 
-class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
+class SentenceModel(SentencePreTrainedModel, GenerationMixin):
     """A generator of whole sentences. A subclass provides `forward`, `specifier` and `decode`."""
-
-    config: SentenceConfig
-    accepts_loss_kwargs = False  # tells `Trainer` that the loss is a mean over the batch
-
-    @classmethod
-    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
-        kwargs.setdefault("key_mapping", RENAMED)
-        loaded: Any = super().from_pretrained(*args, **kwargs)
-        # transformers would restore the old names on saving.
-        (loaded[0] if kwargs.get("output_loading_info") else loaded)._weight_conversions = []
-        return loaded
-
-    @classmethod
-    def from_weights(cls, config: SentenceConfig, weights: dict[str, Tensor]) -> Self:
-        """Takes every tensor of the model, as this release or an earlier one saved them."""
-        with torch.device("meta"):
-            model = cls(config)
-        # Half precision only saves room on disk: on a CPU it is slower.
-        weights = {name: each.float() if each.dtype == torch.half else each.clone() for name, each in weights.items()}
-        model.load_state_dict(renamed(weights), assign=True)
-        return model.eval()
 
     @property
     def constraints(self) -> frozenset[str]:
@@ -103,28 +79,12 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
         settings = read_settings(self.generation_config, generation_config, **options)
         if settings.final_round and not getattr(self.config, "final_round", False):
             raise InputError("the model was trained without a final round")
-        lengths = {"min_length": settings.min_length, "max_length": settings.max_length}
-        if requests is None:
-            requests = spread(**constraints, **lengths)
-        elif constraints:
-            raise InputError("give constraints either inside `requests` or beside it, not both")
-        elif any(lengths.values()):
-            requests = [
-                replace(each, **{name: getattr(each, name) or length for name, length in lengths.items()})
-                for each in requests
-            ]
+        requests = gather(requests, constraints, min_length=settings.min_length, max_length=settings.max_length)
         if not requests or batch_size < 1:
             raise InputError("there is nothing to generate: no requests, or a batch_size below 1")
         if tokenizer is not None:
             self.check_tokenizer(tokenizer)
-        specify, specifications = self.specifier(tokenizer), []
-        for number, request in enumerate(requests, 1):
-            with located(request.place or (f"request {number}" if len(requests) > 1 else None)):
-                if unsupported := request.constraints - self.constraints:
-                    raise InputError(
-                        f"this {self.config.model_type} model does not support {', '.join(sorted(unsupported))}"
-                    )
-                specifications.append(specify(settings.completed(request)))
+        orders = self._orders(list(map(settings.completed, requests)), tokenizer)
         novelty = Novelty(tokenizer, unique, exclude or ()) if unique or exclude is not None else None
         ranking = None
         if settings.best_of > 1:
@@ -133,25 +93,32 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
             ranking = Ranking(self.ranker(ranker), tokenizer, settings.best_of)
         elif ranker:
             raise InputError("a ranker chooses among candidates, so it needs a best_of of 2 or more")
-        rows = (each for each in specifications for _ in range(settings.count))
-        return self._batches(rows, settings, batch_size, novelty, ranking)
+        decode = partial(self._without_training, self.decode, settings=settings)
+        return batches(orders, settings.count, batch_size, decode, novelty, ranking)
+
+    def _orders(self, requests: Sequence[Request], tokenizer: WordGraphTokenizer | None) -> list[list[Order]]:
+        """Checks each request, and gives it an order for each label that it asks for."""
+        specify, orders = self.specifier(tokenizer), []
+        for number, request in enumerate(requests, 1):
+            with located(request.place or (f"request {number}" if len(requests) > 1 else None)):
+                if unsupported := request.constraints - self.constraints:
+                    raise InputError(
+                        f"this {self.config.model_type} model does not support {', '.join(sorted(unsupported))}"
+                    )
+                orders.append(
+                    [
+                        Order(specify(each), self._label_id(each), each.id)
+                        for each in request.by_label(self.config.own_labels)
+                    ]
+                )
+        return orders
+
+    def _label_id(self, request: Request) -> int:
+        return 1 + self.config.label_names.index(request.label) if request.label else 0
 
     def ranker(self, name: str | None) -> Backbone:
         """The language model that ranks candidates."""
         return load_backbone(name or DEFAULT_RANKER, None, self.device)
-
-    def _batches(
-        self, specifications: Iterator, settings: Settings, size: int, novelty: Novelty | None, ranking: Ranking | None
-    ) -> Iterator[GeneratedSentences]:
-        def decode(batch: list) -> GeneratedSentences:
-            # Joining trims the padding, and copies the tensors so that they can be trained on.
-            return GeneratedSentences.join([self._without_training(self.decode, batch, settings)])
-
-        def draw(batch: list) -> GeneratedSentences:
-            return ranking.best(batch, decode, size) if ranking else decode(batch)
-
-        while batch := list(islice(specifications, size)):
-            yield from novelty.fill(batch, draw) if novelty else [draw(batch)]
 
     def _without_training(self, function: Any, *args: Any, **kwargs: Any) -> Any:
         was_training = self.training
@@ -165,8 +132,8 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
                 self.train()
 
     def sentences(self, output: GeneratedSentences, tokenizer: WordGraphTokenizer) -> list[Sentence]:
-        """Generated rows as `Sentence`s: spelled out, with names in place of ids."""
-        columns = {name: tensor.tolist() for name, tensor in output.items()}
+        """Generated rows as `Sentence`s: spelled out, with names in place of ids, and with their label and `id`."""
+        columns = output.lists()
         tag_names, relation_names = self.config.tag_names, self.config.relation_names
         sentences = []
         for row, length in enumerate(output.sequences.count_nonzero(-1).tolist()):
@@ -175,6 +142,9 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
             if "heads" in columns:
                 sentence.heads = columns["heads"][row][:length]
                 sentence.relations = [relation_names[relation] for relation in columns["relations"][row][:length]]
+            if output.label_ids is not None and (label := columns["label_ids"][row]):
+                sentence.label = self.config.label_names[label - 1]
+            sentence.id = None if output.ids is None else output.ids[row]
             sentences.append(sentence)
         return sentences
 
@@ -227,20 +197,6 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
         """The spaCy pipeline that parses text for this model."""
         return choose_pipeline(self.config, tokenizer, asked)
 
-    def check_tokenizer(self, tokenizer: WordGraphTokenizer) -> None:
-        """Refuses another model's. A model of format 1 has no digest, and knows only its number of words."""
-        if self.config.vocabulary_digest:
-            fits = self.config.vocabulary_digest == tokenizer.digest
-        else:
-            fits = tokenizer.last_read_id < self.config.vocab_size <= len(tokenizer)
-        if not fits:
-            raise InputError("vocabulary.json is not the one that this model was trained with")
-
-    def known(self, input_ids: Tensor | Sequence) -> Tensor:
-        """[rows, words]. Keywords and added tokens have ids past the vocabulary, which read as the unknown word."""
-        words = torch.atleast_2d(torch.as_tensor(input_ids, device=self.device))
-        return words.masked_fill(words >= self.config.vocab_size, UNKNOWN)
-
     @staticmethod
     def likelihood(words: Tensor, length: Tensor) -> LikelihoodOutput:
         """From the log-probability of each word, 0 at padding, and of each row's length or end."""
@@ -248,33 +204,3 @@ class SentenceModel(ModelPushMixin, PreTrainedModel, GenerationMixin):
         return LikelihoodOutput(
             loss=-total.mean(), log_probability=total, word_log_probabilities=words, length_log_probability=length
         )
-
-    def resize_token_embeddings(self, new_num_tokens: int | None = None, *args: Any, **kwargs: Any) -> Any:
-        """Gives added tokens vectors of their own, which start as the unknown word's."""
-        old = self.config.vocab_size
-        if new_num_tokens is not None and new_num_tokens < old:
-            raise InputError(f"the vocabulary has {old} words, and can only grow")
-        self.config.vocab_size = new = new_num_tokens or old
-        with torch.device("meta"):
-            larger = type(self)(self.config)
-        weights, rows = self.state_dict(), [*range(old), *[UNKNOWN] * (new - old)]
-        for name, tensor in larger.state_dict().items():
-            if tensor.shape != weights[name].shape:
-                weights[name] = weights[name][rows]
-            elif name.endswith("lexicon.entries"):
-                weights[name] = weights[name] // old * new + weights[name] % old
-        larger.load_state_dict(weights, assign=True)
-        for name, module in larger.train(self.training).named_children():
-            setattr(self, name, module)
-        return self.get_input_embeddings()
-
-    def _init_weights(self, module: nn.Module) -> None:
-        # PyTorch's own scales suit these small networks; transformers' 0.02 is meant for deep ones.
-        if hasattr(module, "reset_parameters"):
-            module.reset_parameters()  # type: ignore[operator]
-
-    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
-        """Saves the model's code too."""
-        auto_map = save_code({"AutoConfig": type(self.config), "AutoModel": type(self)}, save_directory)
-        self.config.auto_map = getattr(self.config, "auto_map", {}) | auto_map
-        super().save_pretrained(save_directory, *args, **kwargs)

@@ -35,6 +35,7 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
     relation_names: list[str] = field(default_factory=list)
     lifts: list[list[str]] = field(default_factory=list)  # kinds of crossing arc: a word's relation, and its head's
     label_names: list[str] = field(default_factory=list)
+    inherited_labels: list[str] = field(default_factory=list)  # those that only a fine-tuned model's parent had
     spacy_pipeline: str | None = None  # the name of the one that parsed the corpus, if it was raw text
     vocabulary_digest: str | None = None  # ties the model to its tokenizer
     pad_token_id: int = 0
@@ -58,6 +59,11 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
         """spaCy's ROOT and the root of Universal Dependencies are one relation."""
         ids = {name: index for index, name in enumerate(self.relation_names)}
         return {name.swapcase(): ids[name] for name in ("root", "ROOT") if name in ids} | ids
+
+    @property
+    def own_labels(self) -> list[str]:
+        """Those of the corpus that the model last learned from, or else all."""
+        return [name for name in self.label_names if name not in self.inherited_labels] or self.label_names
 
     @property
     def arc_labels(self) -> ArcLabels:

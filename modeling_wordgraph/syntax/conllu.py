@@ -16,6 +16,7 @@ from modeling_wordgraph.syntax.trees import check_tree
 COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
 LABEL = re.compile(r"#\s*(?:label|sentiment)\s*=(.*)")
+SENT_ID = re.compile(r"#\s*sent_id\s*=(.*)")
 RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 NO_SPACE = "SpaceAfter=No"
@@ -28,6 +29,11 @@ class Block(NamedTuple):
     sentence: Sentence
     lines: list[list[str]]  # split at tabs
     start: int  # the line number of the first word
+
+    @property
+    def identifier(self) -> str | None:
+        """Its `sent_id`."""
+        return next((match[1].strip() for line in self.lines if (match := SENT_ID.match(line[0]))), None)
 
 
 def parse_conllu(lines: Iterable[str], source: str, need_trees: bool = False) -> Iterator[Sentence]:
@@ -142,8 +148,14 @@ def format_conllu(sentence: Sentence, identifier: int) -> str:
     lines = list(map("\t".join, rows))
     for start, line in ranges.items():
         lines[start] = f"{line}\n{lines[start]}"
-    label = f"# label = {sentence.label}\n" if sentence.label else ""
-    return f"# sent_id = {identifier}\n{label}# text = {sentence.text}\n" + "\n".join(lines) + "\n\n"
+    return (
+        f"# sent_id = {identifier}\n{format_metadata(sentence)}# text = {sentence.text}\n" + "\n".join(lines) + "\n\n"
+    )
+
+
+def format_metadata(sentence: Sentence) -> str:
+    """Comment lines. An id names a request, which can have many sentences, so it cannot be the `sent_id`."""
+    return "".join(f"# {name} = {value}\n" for name, value in sentence.metadata.items())
 
 
 def format_block(block: Block, identifier: int) -> str:

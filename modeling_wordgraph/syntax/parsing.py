@@ -1,5 +1,7 @@
 """From text to `Sentence`s, through a spaCy pipeline."""
 
+from collections.abc import Sequence
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -64,3 +66,23 @@ def parse_sentence(text: str, pipeline: str = DEFAULT_PIPELINE) -> Sentence:
     for token in document:
         token.is_sent_start = token.i == 0
     return to_sentence(nlp(document))
+
+
+def joined(sentences: Sequence[Sentence], text: str) -> Sentence:
+    """The parsed sentences of `text` as one utterance. Each is parsed apart, which is what parsers are good at.
+
+    As in Universal Dependencies, the later roots hang from the first by `parataxis`, and the last mark by `punct`.
+    """
+    whole = deepcopy(sentences[0])
+    root = whole.heads.index(0) + 1 if whole.heads else 0
+    for sentence in sentences[1:]:
+        start = len(whole.tokens)
+        whole.spaces[-1] = whole.tokens[-1] + sentence.tokens[0] not in text
+        for head, relation in zip(sentence.heads, sentence.relations, strict=True):
+            whole.heads.append(head + start if head else root)
+            whole.relations.append(relation if head else "parataxis")
+        for column in ("tokens", "lemmas", "upos", "xpos", "feats", "spaces"):
+            getattr(whole, column).extend(getattr(sentence, column))
+    if whole.relations[-1:] == ["punct"]:
+        whole.heads[-1] = root
+    return whole

@@ -34,6 +34,7 @@ class Sentence:
     relations: list[str] = field(default_factory=list)
     multiwords: list[Multiword] = field(default_factory=list)
     label: str = ""
+    id: str | int | None = None  # that of the request for which it was written
 
     def written(self) -> Iterator[tuple[str, bool]]:
         """Yields each token as it is written, and whether a space follows it."""
@@ -51,7 +52,7 @@ class Sentence:
     @staticmethod
     def from_row(row: Mapping[str, Any]) -> "Sentence":
         """Reads the fields of a JSON line. Its `tags` are taken as universal if they all are."""
-        columns = {"tokens": str, "tags": str, "heads": int, "relations": str}
+        columns = {"tokens": str, "lemmas": str, "tags": str, "feats": str, "heads": int, "relations": str}
         for name, kind in columns.items():
             if name in row or name == "tokens" or (name == "relations" and "heads" in row):
                 cells = row.get(name)
@@ -65,17 +66,24 @@ class Sentence:
         upos, xpos = (tags, blank) if UNIVERSAL_TAGS.issuperset(tags) else (blank, tags)
         return Sentence(
             tokens=tokens,
-            lemmas=blank,
+            lemmas=[unicodedata.normalize("NFC", lemma) for lemma in row.get("lemmas", blank)],
             upos=upos,
             xpos=xpos,
-            feats=blank,
+            feats=row.get("feats", blank),
             spaces=[True] * len(tokens),
             heads=row.get("heads", []),
             relations=row.get("relations", []),
+            label="" if row.get("label") is None else str(row["label"]),
+            id=row.get("id"),
         )
 
     def as_row(self, tag_set: str | None = "upos") -> dict[str, Any]:
         """The fields of a JSON line: only those that the sentence has."""
         row = {"text": self.text, "tokens": self.tokens, "tags": tag_set and getattr(self, tag_set)}
-        row |= {"heads": self.heads, "relations": self.relations, "label": self.label}
-        return {name: value for name, value in row.items() if value}
+        row |= {"heads": self.heads, "relations": self.relations, "lemmas": self.lemmas, "feats": self.feats}
+        return {name: value for name, value in row.items() if value} | self.metadata
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """Its label and its id, where it has them."""
+        return {name: value for name, value in (("label", self.label), ("id", self.id)) if value not in (None, "")}

@@ -10,7 +10,7 @@ from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.casing import Casing, learn_capitals
 from modeling_wordgraph.text.identifiers import REDACTED
 from modeling_wordgraph.text.spacing import Boundaries
-from modeling_wordgraph.text.spelling import START, first_word, spacing_keys
+from modeling_wordgraph.text.spelling import FINAL_MARKS, START, first_word, spacing_keys
 from modeling_wordgraph.text.tokenizer import SPECIAL_TOKENS
 
 Word = tuple[str, str]  # the form in lower case, and a tag
@@ -33,6 +33,7 @@ class CorpusCounts:
         multiwords: Counter[MultiwordUse] = Counter()
         self.relations: set[str] = set()
         self.labels: set[str] = set()
+        self.restarts: Counter[tuple[str, str, str]] = Counter()  # a final mark, and the form and tag after it
         for sentence in sentences:
             tokens, tags = sentence.tokens, getattr(sentence, tag_set)
             readings.update(
@@ -40,6 +41,13 @@ class CorpusCounts:
             )
             first = first_word(tokens)
             first_words[tokens[first], tags[first]] += 1
+            if not FINAL_MARKS.isdisjoint(tokens[:-1]):
+                after = zip(tokens, map(composed, tokens[1:]), tags[1:], strict=False)
+                self.restarts.update(
+                    each
+                    for each, space in zip(after, sentence.spaces, strict=False)
+                    if space and each[0] in FINAL_MARKS
+                )
             bigrams.update(_bigrams(sentence, tags))
             for multiword in sentence.multiwords:
                 span = slice(multiword["start"], multiword["end"])
@@ -77,9 +85,11 @@ class CorpusCounts:
 
     def usual_forms(self) -> dict[Word, str]:
         """Each word's casing away from the start of a sentence, where a capital proves nothing. Most frequent first."""
+        firsts, ends = self.first_words.copy(), self.sentence_ends()
+        for (mark, form, tag), count in self.restarts.items():
+            firsts[form, tag] += count * (mark in ends)
         inner = {
-            word: forms - Counter({form: self.first_words[form, word[1]] for form in forms})
-            for word, forms in self.forms.items()
+            word: forms - Counter({form: firsts[form, word[1]] for form in forms}) for word, forms in self.forms.items()
         }
         capitals: Counter[str] = Counter()  # above 0 for the tags whose words mostly have one, such as names
         for (_, tag), forms in inner.items():
@@ -94,6 +104,13 @@ class CorpusCounts:
             return word[0] if not inner[word] and self.casing.is_capitalised(form) and not is_name else form
 
         return {word: usual(word) for word in sorted(inner, key=lambda word: -self.forms[word].total())}
+
+    def sentence_ends(self) -> list[str]:
+        """The marks that a capital mostly follows, if one utterance in fifty or more has several sentences."""
+        votes: Counter[str] = Counter()
+        for (mark, form, _), count in self.restarts.items():
+            votes[mark] += count * (form[0].isupper() - form[0].islower())
+        return sorted(+votes) if 50 * (+votes).total() >= self.first_words.total() else []
 
     def opens_with_capitals(self) -> bool:
         votes = (count * (form[0].isupper() - form[0].islower()) for (form, _), count in self.first_words.items())

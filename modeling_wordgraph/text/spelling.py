@@ -64,6 +64,7 @@ class Spelling:
     """How a corpus writes its words down. Words are in lower case here; tokens are as the tokenizer names them."""
 
     capitalise: bool = True  # whether a sentence opens with a capital
+    capitalise_after: list[str] = field(default_factory=list)  # the marks that end a sentence inside an utterance
     capitals: dict[str, str] = field(default_factory=dict)  # see `Casing`
     # The log-odds that no space parts two words are join_bias + join_after[left] + join_before[right],
     # or join_pairs[left][right] for the pairs that this sum gets wrong.
@@ -129,6 +130,10 @@ class Spelling:
         if self.capitalise:
             first = first_word(forms)
             forms[first] = self.casing.capitalised(forms[first])
+        for place, word in enumerate(words[:-1] if self.capitalise_after else ()):
+            if word in self.capitalise_after and spaces[place]:
+                first = place + 1 + first_word(forms[place + 1 :])
+                forms[first] = self.casing.capitalised(forms[first])
         if not unicodedata.is_normalized("NFC", "".join(forms)):  # a word that is a bare accent would merge
             for place, (left, right) in enumerate(pairwise(forms)):
                 spaces[place] |= not unicodedata.is_normalized("NFC", left + right)

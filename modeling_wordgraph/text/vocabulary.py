@@ -49,6 +49,7 @@ def learn_vocabulary(
     spelling = replace(
         learn_spacing(counts.boundaries),
         capitalise=counts.opens_with_capitals(),
+        capitalise_after=counts.sentence_ends(),
         capitals=dict(counts.casing.capitals),
         contractions=usual_contractions,
         clitics=contractions.clitics(),

@@ -50,6 +50,7 @@ def build(
     config.spacy_pipeline = treebanks.pipeline
     if parent:
         config.spacy_pipeline = treebanks.pipeline or parent.pipeline_for(vocabulary)
+        config.inherited_labels = [name for name in parent.config.label_names if name not in vocabulary.label_names]
         vocabulary = parent.inherit_vocabulary(vocabulary)
     tokenizer = vocabulary.tokenizer
     config.vocab_size, config.vocabulary_digest = len(tokenizer), tokenizer.digest
