@@ -115,7 +115,7 @@ def test_guided_decoding_scores_as_guided_training_does(trained, heads, seed):
     )
     rows = map(tokenizer.convert_ids_to_tokens, output.sequences.tolist())
     kinds = torch.tensor([[ANCHORED if "given" in word else KEYWORD * ("key" in word) for word in row] for row in rows])
-    scored = model(output.sequences, output.tags, output.heads, output.relations, given=kinds)
+    scored = model(output.sequences, output.tags, output.heads, output.relations, given=kinds, analyses=output.analyses)
     torch.testing.assert_close(output.scores, scored.word_log_probabilities, atol=1e-3, rtol=0)
 
 

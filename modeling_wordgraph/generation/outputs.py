@@ -27,6 +27,7 @@ class GeneratedSentences(ModelOutput):
     heads: Tensor | None = None  # counted from 1; 0 marks the root
     relations: Tensor | None = None
     scores: Tensor | None = None  # with `output_scores`: word log-probabilities, before temperature and filters
+    analyses: Tensor | None = None  # each indexes `config.analyses`
     label_ids: Tensor | None = None  # [rows], if any request had a label; counted from 1, as `forward` takes them
     ids: list[str | int | None] | None = None  # the `id` of each row's request, if any had one
 

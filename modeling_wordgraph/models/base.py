@@ -135,10 +135,11 @@ class SentenceModel(SentencePreTrainedModel, GenerationMixin):
         """Generated rows as `Sentence`s: spelled out, with names in place of ids, and with their label and `id`."""
         columns = output.lists()
         tag_names, relation_names = self.config.tag_names, self.config.relation_names
-        sentences = []
+        analyses, sentences = list(self.config.analysis_ids), []
         for row, length in enumerate(output.sequences.count_nonzero(-1).tolist()):
             tags = [tag_names[tag] for tag in columns["tags"][row][:length]] if "tags" in columns else None
-            sentence = tokenizer.sentence(columns["sequences"][row][:length], tags)
+            chosen = [analyses[each] for each in columns["analyses"][row][:length]] if "analyses" in columns else None
+            sentence = tokenizer.sentence(columns["sequences"][row][:length], tags, chosen)
             if "heads" in columns:
                 sentence.heads = columns["heads"][row][:length]
                 sentence.relations = [relation_names[relation] for relation in columns["relations"][row][:length]]

@@ -13,6 +13,7 @@ from modeling_wordgraph.models.formats import FORMAT_VERSION
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.lifting import ArcLabels
 from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.text.dictionary import Analysis
 
 
 class SentenceConfig(PushMixin, PreTrainedConfig):
@@ -36,6 +37,8 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
     lifts: list[list[str]] = field(default_factory=list)  # kinds of crossing arc: a word's relation, and its head's
     label_names: list[str] = field(default_factory=list)
     inherited_labels: list[str] = field(default_factory=list)  # those that only a fine-tuned model's parent had
+    analyses: list[list[str]] = field(default_factory=list)  # UPOS, XPOS and FEATS, if the model chooses them
+    reading_count: int = 0
     spacy_pipeline: str | None = None  # the name of the one that parsed the corpus, if it was raw text
     vocabulary_digest: str | None = None  # ties the model to its tokenizer
     pad_token_id: int = 0
@@ -75,6 +78,16 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
         return self.relation_names + [relation for relation, _ in self.lifts]
 
     @property
+    def has_morphology(self) -> bool:
+        """Whether the model chooses each word's analysis, given a corpus in which a tag has several."""
+        return False
+
+    @property
+    def analysis_ids(self) -> dict[Analysis, int]:
+        """The first analysis is the empty one, which also stands for none."""
+        return {Analysis(*columns): index for index, columns in enumerate(self.analyses)}
+
+    @property
     def opening_length(self) -> int:
         """How many first words of each training sentence the model keeps."""
         return 0
@@ -83,6 +96,7 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
         """Sets the sizes that depend on the corpus."""
         self.longest = len(statistics.length_counts) - 1
         self.tag_sizes = (statistics.entries // self.vocab_size).bincount().tolist()
+        self.reading_count = len(statistics.analyses.reading_counts) if statistics.analyses else 0
 
     def text_inputs(self, sentences: Sequence[Sentence], hide_identifiers: bool) -> dict[str, Tensor]:
         """The arguments of `forward` that come from the sentences' text, and not from their ids."""

@@ -15,18 +15,25 @@ UNSEEN = -1  # a tag or relation that the model has no id for
 WORDS_PER_ROW = 64  # a batch of longer sentences has fewer rows, which bounds its memory
 
 
+def word_columns(config: SentenceConfig) -> tuple[str, ...]:
+    return (*WORD_COLUMNS, "analyses") if config.analyses else WORD_COLUMNS
+
+
 def encode(sentences: Iterable[Sentence], tokenizer: WordGraphTokenizer, config: SentenceConfig) -> dict[str, list]:
-    """A list for each of `WORD_COLUMNS`, and `label_ids`, in which 0 is no label.
+    """A list for each of `word_columns`, and `label_ids`, in which 0 is no label.
 
     Crossing arcs are lifted, and labelled so. A column that the model does not use holds zeros.
     """
     tag_ids = {name: index for index, name in enumerate(config.tag_names)}
     relation_ids, arc_labels = config.relation_ids, config.arc_labels
+    analysis_ids = config.analysis_ids
     label_ids = {name: index for index, name in enumerate(config.label_names, 1)}
-    rows: dict[str, list] = {column: [] for column in (*WORD_COLUMNS, "label_ids")}
+    rows: dict[str, list] = {column: [] for column in (*word_columns(config), "label_ids")}
     for sentence in sentences:
         tags, blank = getattr(sentence, config.tag_set), [0] * len(sentence.tokens)
-        rows["input_ids"].append(tokenizer.word_ids(sentence))
+        rows["input_ids"].append(ids := tokenizer.word_ids(sentence))
+        if analysis_ids:
+            rows["analyses"].append([analysis_ids.get(each, 0) for each in tokenizer.word_analyses(sentence, ids)])
         rows["tags"].append([tag_ids.get(tag, UNSEEN) for tag in tags] if config.uses_tags else blank)
         relations = [relation_ids.get(name, UNSEEN) for name in sentence.relations]
         heads, relations = arc_labels.lift(sentence.heads, relations) if config.uses_trees else (blank, blank)
@@ -46,7 +53,7 @@ def pad(flat: np.ndarray, lengths: np.ndarray) -> Tensor:
 def collate(rows: Mapping[str, Sequence]) -> dict[str, Tensor]:
     """Encoded rows as the arguments of a model's `forward`."""
     lengths = np.array([len(row) for row in rows["input_ids"]])
-    batch = {column: pad(np.concatenate(rows[column]), lengths) for column in WORD_COLUMNS}
+    batch = {column: pad(np.concatenate(rows[column]), lengths) for column in rows if column != "label_ids"}
     return batch | {"label_ids": torch.tensor(rows["label_ids"])}
 
 

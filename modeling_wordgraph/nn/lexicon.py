@@ -13,6 +13,7 @@ from modeling_wordgraph.nn.layers import Table
 from modeling_wordgraph.nn.linear import linear
 from modeling_wordgraph.nn.sampling import Sampler, pick
 from modeling_wordgraph.nn.statistics import Statistics
+from modeling_wordgraph.nn.word_sets import OUTSIDE, Within, restricted
 from modeling_wordgraph.text.tokenizer import UNKNOWN
 
 EMBEDDING_STD = 0.05
@@ -58,12 +59,15 @@ class Lexicon(TagCounts):
 
     A tag's words are one slice of the entries, and a row pays only for its own tag's slice. Each slice starts with the
     unknown word, which takes the probability of unseen words in a likelihood and is never drawn.
+
+    Scoring and drawing both take any number of `Within`, each of which keeps every row to a set of words.
     """
 
     def __init__(self, vocab_size: int, tag_sizes: Sequence[int], size: int) -> None:
         super().__init__(vocab_size, tag_sizes)
         self.embedding = Table(vocab_size, size, EMBEDDING_STD)
         self.bias = nn.Parameter(torch.zeros(sum(tag_sizes)))
+        self.bounds = [0, *accumulate(tag_sizes)]
 
     @torch.no_grad()
     def set_statistics(self, statistics: Statistics) -> None:
@@ -78,14 +82,29 @@ class Lexicon(TagCounts):
         """The output vector of each entry."""
         return self.embedding.weight.index_select(0, entries % self.vocab_size)
 
-    def log_probability(self, queries: Tensor, words: Tensor, tags: Tensor) -> Tensor:  # -> [rows]
-        entries, table = self.find(words, tags), self.table(self.entries)
+    def log_probability(self, queries: Tensor, words: Tensor, tags: Tensor, *within: Within) -> Tensor:  # -> [rows]
+        """A word outside its row's sets scores as the unknown word."""
+        entries, starts, table = self.find(words, tags), self._starts(tags), self.table(self.entries)
+        sets, chosen = [each.sets for each in within], [each.chosen for each in within]
+
+        def scores(logits: Tensor, places: Tensor, unknown: Tensor) -> Tensor:
+            if within:
+                places = places.where(logits.detach().gather(1, places[:, None])[:, 0] > OUTSIDE / 2, unknown)
+            return pick(logits, places)
+
         if queries.is_cuda:
-            return pick(self.dense_logits(queries, tags, table), entries)
-        order, groups = by_tag(tags, queries, entries - self._starts(tags))
-        weights, biases = table.split(self.tag_sizes), self.bias.split(self.tag_sizes)
-        scores = [pick(linear(group, weights[tag], biases[tag]), places) for tag, group, places in groups]
-        return torch.cat(scores).index_select(0, order.argsort())
+            return scores(restricted(self.dense_logits(queries, tags, table), within, 0), entries, starts)
+        order, groups = by_tag(tags, queries, entries - starts, *chosen)
+        weights, biases, first = table.split(self.tag_sizes), self.bias.split(self.tag_sizes), tags.new_zeros(())
+        parts = [
+            scores(
+                restricted(linear(group, weights[tag], biases[tag]), zip(sets, own, strict=True), self.bounds[tag]),
+                places,
+                first,
+            )
+            for tag, group, places, *own in groups
+        ]
+        return torch.cat(parts).index_select(0, order.argsort())
 
     def dense_logits(self, queries: Tensor, tags: Tensor, table: Tensor) -> Tensor:
         """Every entry at once, masked by tag. A GPU would rather do this than report how rows divide."""
@@ -103,23 +122,25 @@ class LexiconSampler:
         self.lexicon, self.sampler = lexicon, sampler
         folded = max(sampler.temperature, 0.1)  # any less could overflow half precision, and is left to `rest`
         self.scale, self.rest = 1 / folded, replace(sampler, temperature=sampler.temperature / folded)
-        self.bounds = [0, *accumulate(lexicon.tag_sizes)]
         self.known: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
 
-    def __call__(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
+    def __call__(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None, *within: Within) -> Tensor:
         if queries.is_cuda:
-            return self.draw_densely(queries, tags, sharpness)
-        order, groups = by_tag(tags, queries * self.scale, *(() if sharpness is None else (sharpness,)))
+            return self.draw_densely(queries, tags, sharpness, *within)
+        sets, chosen = [each.sets for each in within], [each.chosen for each in within]
+        order, groups = by_tag(tags, queries * self.scale, *chosen, *(() if sharpness is None else (sharpness,)))
         drawn = []
-        for tag, group, *sharper in groups:
+        for tag, group, *columns in groups:
+            own, sharper = zip(sets, columns, strict=False), columns[len(sets) :]
             words, weight, bias = self._known(tag, len(tags))
-            drawn.append(words.index_select(0, self.rest(linear(group, weight, bias), *sharper)))
+            logits = restricted(linear(group, weight, bias), own, self.lexicon.bounds[tag] + 1, self.scale)
+            drawn.append(words.index_select(0, self.rest(logits, *sharper)))
         return torch.empty_like(tags).index_copy_(0, order, torch.cat(drawn))
 
-    def draw_densely(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
+    def draw_densely(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None, *within: Within) -> Tensor:
         words, table = self._everything
         logits = self.lexicon.dense_logits(queries, tags, table).masked_fill(words == UNKNOWN, -torch.inf)
-        return words[self.sampler(logits, sharpness)]
+        return words[self.sampler(restricted(logits, within, 0), sharpness)]
 
     @cached_property
     def _everything(self) -> tuple[Tensor, Tensor]:
@@ -128,7 +149,7 @@ class LexiconSampler:
     def _known(self, tag: int, rows: int) -> tuple[Tensor, Tensor, Tensor]:
         """The words, vectors and biases of a tag, without its unknown word."""
         if tag not in self.known:
-            lexicon, span = self.lexicon, slice(self.bounds[tag] + 1, self.bounds[tag + 1])
+            lexicon, span = self.lexicon, slice(self.lexicon.bounds[tag] + 1, self.lexicon.bounds[tag + 1])
             table = lexicon.table(entries := lexicon.entries[span])
             if rows >= MANY_ROWS:
                 table = table.T.contiguous().T  # a layout that oneDNN need not copy at each step

@@ -15,6 +15,13 @@ class PieceStatistics:
 
 
 @dataclass(kw_only=True)
+class AnalysisStatistics:
+    readings: Tensor  # [2, readings]: the place of an entry, ascending, and an analysis that it has
+    reading_counts: Tensor  # a tag's unknown word has each of its analyses
+    rules: dict[str, Tensor]  # the tables of `Rules`
+
+
+@dataclass(kw_only=True)
 class Statistics:
     entries: Tensor  # tag * vocabulary size + word, ascending; each tag has the unknown word too
     entry_counts: Tensor
@@ -24,3 +31,4 @@ class Statistics:
     openings: Tensor  # [patterns, words]: the entries that sentences start with, or 0 past their end
     opening_counts: Tensor
     pieces: PieceStatistics | None = None
+    analyses: AnalysisStatistics | None = None

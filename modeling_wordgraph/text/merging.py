@@ -1,6 +1,7 @@
 """Joins the tokenizer of a saved model with that of a new corpus, for fine-tuning."""
 
 import math
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
@@ -24,7 +25,7 @@ def merge_tokenizers(parent: WordGraphTokenizer, new: WordGraphTokenizer, size: 
     names = [tagged.get((new.forms[each[0]], each[column]), new.tokens[each[0]]) for each in new.readings]
     tokens = list(dict.fromkeys(tokens + names))
     ids = {token: index for index, token in enumerate(tokens)}
-    # The new corpus gives a word its lemma and features. The parent's order stands, and with it the id that a word
+    # The new corpus's readings of a word come first. The parent's order stands, and with it the id that a word
     # has whatever its case.
     ranks = {(each[0], each[column]): rank for rank, each in reversed(list(enumerate(readings)))}
     readings = [[ids[name], *each[1:]] for name, each in zip(names, new.readings, strict=True)] + readings
@@ -44,11 +45,18 @@ def merge_tokenizers(parent: WordGraphTokenizer, new: WordGraphTokenizer, size: 
     }
     content = {
         "tokens": tokens,
-        "readings": list(map(list, dict.fromkeys(map(tuple, readings)))),
+        "readings": _summed(readings),
         "spelling": spelling,
         "added_tokens": [each for each in parent.vocabulary.get("added_tokens", ()) if each["content"] in ids],
     }
     return WordGraphTokenizer(vocabulary=new.vocabulary | content)
+
+
+def _summed(readings: list[list[Any]]) -> list[list[Any]]:
+    counts: Counter[tuple[Any, ...]] = Counter()
+    for reading in readings:
+        counts[tuple(reading[:5])] += reading[5] if reading[5:] else 1
+    return [[*reading, count] for reading, count in counts.items()]
 
 
 def _spacing(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.hub.pushing import PushMixin
 from modeling_wordgraph.hub.remote_code import save_code
 from modeling_wordgraph.syntax.sentence import EMPTY, Multiword, Sentence
+from modeling_wordgraph.text.dictionary import Analysis, Dictionary, analyses_of
 from modeling_wordgraph.text.identifiers import REDACTED, identifier_places, identifier_spans
 from modeling_wordgraph.text.segmentation import Segmenter
 from modeling_wordgraph.text.spelling import OPENING_QUOTES, START, Spelling, first_word, replacements
@@ -23,6 +24,7 @@ from modeling_wordgraph.text.spelling import OPENING_QUOTES, START, Spelling, fi
 PAD, UNKNOWN = 0, 1
 SPECIAL_TOKENS = ("<pad>", "<unk>")
 VERBATIM = 2**52  # the ids of `verbatim_id` start here, and stay small enough for any reader of JSON
+AGREEING = 3  # words that may show the gender of an article before them
 _PRIVATE: dict[int, str] = {}  # shared by all tokenizers, so that a model can write new words without holding one
 
 
@@ -52,7 +54,7 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
     `vocabulary` has the layout of the file `vocabulary.json`:
       tokens            every learned token, by id
       tag_set           "upos" or "xpos": the column that a model's tags come from
-      readings          [id, lemma, upos, xpos, feats] for each word and tag, most frequent first
+      readings          [id, lemma, upos, xpos, feats, count], by word and tag, most frequent first
       spelling          the fields of `Spelling`
       keep_identifiers  false if e-mail addresses, phone numbers and the like are read as unknown words
       added_tokens      the fields of each `AddedToken`, if `add_tokens` was called
@@ -79,7 +81,8 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
         # The key's tag is None for the most frequent reading of a word, whatever its tag.
         self._word_ids: dict[tuple[str, str | None], int] = {}
         self._columns: dict[tuple[int, str | None], tuple[str, ...]] = {}
-        for index, lemma, upos, xpos, feats in self.readings:
+        self._analysed: dict[tuple[int, Analysis], tuple[str, ...]] = {}
+        for index, lemma, upos, xpos, feats, *_ in self.readings:
             columns = unicodedata.normalize("NFC", lemma), upos, xpos, feats
             for tag in (upos if self.tag_set == "upos" else xpos, None):
                 self._word_ids.setdefault((self._entries[index].word, tag), index)
@@ -99,6 +102,10 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
             "spelling": asdict(self.spelling),
             "keep_identifiers": self.keep_identifiers,
         } | ({"added_tokens": added} if added else {})
+
+    @cached_property
+    def dictionary(self) -> Dictionary:
+        return Dictionary(self.readings, self.tag_set)
 
     @cached_property
     def last_read_id(self) -> int:
@@ -133,6 +140,10 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
             ids[place] = self._word_ids.get((REDACTED, tags[place]), UNKNOWN)
         return ids
 
+    def word_analyses(self, sentence: Sentence, ids: Sequence[int]) -> list[Analysis]:
+        """The analyses that go with `word_ids`. One that the corpus lacks for its word gives way to the closest."""
+        return list(map(self.dictionary.closest, ids, analyses_of(sentence)))
+
     def verbatim_id(self, form: str) -> int:
         """An id that decodes to exactly `form`.
 
@@ -155,8 +166,13 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
 
     # From ids to text.
 
-    def sentence(self, ids: Sequence[int], tags: Sequence[str] | None = None) -> Sentence:
-        """Spells words out, and fills in the columns that the corpus has for each word and tag."""
+    def sentence(
+        self, ids: Sequence[int], tags: Sequence[str] | None = None, analyses: Sequence[Analysis | None] | None = None
+    ) -> Sentence:
+        """Spells words out, and fills in the columns for each word's analysis, or else the commonest for its tag.
+
+        The text depends on the ids alone. A word that changes form keeps its analysis, unless the new form says more.
+        """
         if not (ids := list(map(int, ids))):
             return Sentence(tokens=[], lemmas=[], upos=[], xpos=[], feats=[], spaces=[])
         entries = self._look_up(ids)
@@ -165,6 +181,9 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
         _, written, words, keys = zip(*entries, strict=True)
         spaces, multiwords = self.spelling.write(forms := list(written), words, keys)
         columns = [self._columns.get(key) or self._other_columns(*key) for key in zip_longest(ids, tags or ())]
+        for place, analysis in enumerate(analyses or ()):
+            if analysis and analysis != columns[place][1:]:
+                columns[place] = self._analysed_columns(ids[place], analysis)
         lemmas, upos, xpos, feats = map(list, zip(*columns, strict=True))
         return Sentence(
             tokens=forms, lemmas=lemmas, upos=upos, xpos=xpos, feats=feats, spaces=spaces, multiwords=multiwords
@@ -181,7 +200,7 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
             return self._look_up(ids)
 
     def _alternate(self, ids: list[int], entries: list[Entry]) -> None:
-        """Puts each word in the form that the next one calls for. Of "le" and "la", that word's features decide."""
+        """Puts each word in the form that the next one calls for. Of "le" and "la", the next words' features decide."""
 
         def features(index: int) -> set[str]:
             return set(self._columns.get((index, None), (EMPTY,))[-1].split("|"))
@@ -193,9 +212,19 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
                 after += 1
             following = entries[after].word if after < len(ids) else "."
             if tokens := replacements(alternations[entries[place].token], following):
-                wanted = features(ids[after]) if after < len(ids) else set()
-                ids[place] = max(map(self._ids.__getitem__, tokens), key=lambda index: len(features(index) & wanted))
+                wanted = list(map(features, ids[after : after + AGREEING])) if len(tokens) > 1 else []
+                candidates = map(self._ids.__getitem__, tokens)
+                ids[place] = max(candidates, key=lambda index: [len(features(index) & each) for each in wanted])
                 entries[place] = self._entries[ids[place]]
+
+    def _analysed_columns(self, index: int, analysis: Analysis) -> tuple[str, ...]:
+        if (index, analysis) not in self._analysed:
+            tag = self.dictionary.tag(analysis)
+            word = index if index < VERBATIM else self.word_id(self._entries[index].form, tag)
+            lemmas = {each.analysis: each.lemma for each in reversed(self.dictionary.of_word(word, tag))}
+            own = analysis.closest(reversed(lemmas))
+            self._analysed[index, analysis] = lemmas.get(own, EMPTY), *(analysis if analysis.includes(own) else own)
+        return self._analysed[index, analysis]
 
     def _other_columns(self, index: int, tag: str | None) -> tuple[str, ...]:
         """Those of the corpus's word with this form and tag, if the id is a private one, and else just the tag."""
@@ -335,7 +364,10 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
         return self.sentence(ids).text
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_entries": self._entries.copy()}  # another thread may be adding a keyword
+        return vars(self) | {
+            "_entries": self._entries.copy(),
+            "_analysed": {},
+        }  # another thread may be adding a keyword
 
     def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> Any:
         """Saves the tokenizer's code too."""

@@ -43,8 +43,10 @@ def learn_vocabulary(
     ids = {token: index for index, token in enumerate(dict.fromkeys([*SPECIAL_TOKENS, *tokens.values()]))}
     readings = []
     for word, token in tokens.items():
-        lemma, *columns = map(composed, counts.columns[word].most_common(1)[0][0])
-        readings.append([ids[token], lemma if keep_identifiers or not is_identifier(lemma) else EMPTY, *columns])
+        for reading, count in counts.columns[word].most_common():
+            lemma, *analysis = map(composed, reading)
+            lemma = lemma if keep_identifiers or not is_identifier(lemma) else EMPTY
+            readings.append([ids[token], lemma, *analysis, count])
 
     spelling = replace(
         learn_spacing(counts.boundaries),

@@ -12,7 +12,7 @@ WORD_CLASSES = 128  # of each kind
 
 def word_classes(tokenizer: WordGraphTokenizer) -> Tensor:
     """[words, 2]: the class of each word's first letter, and that of its inflection."""
-    inflections = {index: xpos + feats for index, _, _, xpos, feats in reversed(tokenizer.readings)}
+    inflections = {index: xpos + feats for index, _, _, xpos, feats, *_ in reversed(tokenizer.readings)}
     numbers: tuple[dict[str, int], ...] = ({}, {})  # in order of frequency; the rarest share the last class
     rows = []
     for index, form in enumerate(tokenizer.forms):

@@ -21,7 +21,7 @@ from modeling_wordgraph.corpus.files import replacing
 from modeling_wordgraph.corpus.treebank import sentences_in
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig
-from modeling_wordgraph.models.encoding import UNSEEN, WORD_COLUMNS, by_length, encode, pad
+from modeling_wordgraph.models.encoding import UNSEEN, by_length, encode, pad, word_columns
 from modeling_wordgraph.models.wordgraph.graph import sides_of
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.sentence import Sentence
@@ -30,7 +30,7 @@ from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN, WordGraphTokenizer
 
 Batch = dict[str, Tensor]
 
-# A sentence is one list, in which each word has its `WORD_COLUMNS` in turn: a batch is then one lookup.
+# A sentence is one list, in which each word has its `word_columns` in turn: a batch is then one lookup.
 SCHEMA = pa.schema({"words": pa.list_(pa.int32()), "label": pa.int32(), "fingerprints": pa.list_(pa.uint64())})
 
 
@@ -41,8 +41,9 @@ class Examples:
     """
 
     def __init__(self, treebank: Dataset, tokenizer: WordGraphTokenizer, config: SentenceConfig) -> None:
+        self.word_columns = word_columns(config)
         names = [config.tag_set, config.tag_names, config.relation_names, config.lifts, config.label_names]
-        key = json.dumps([treebank._fingerprint, tokenizer.vocabulary, config.model_type, names])
+        key = json.dumps([treebank._fingerprint, tokenizer.vocabulary, config.model_type, names, config.analyses])
         path = cache_folder(key) / "ids.arrow"
         try:
             table = _mapped(path)
@@ -56,7 +57,7 @@ class Examples:
         content, lengths, usable = hashlib.sha256(), [], []
         for chunk in self.table.to_batches():
             values = chunk["words"].flatten().to_numpy()
-            lengths.append(pc.list_value_length(chunk["words"]).to_numpy() // len(WORD_COLUMNS))
+            lengths.append(pc.list_value_length(chunk["words"]).to_numpy() // len(self.word_columns))
             usable.append(np.minimum.reduceat(values, chunk["words"].offsets.to_numpy()[:-1]) != UNSEEN)
             content.update(values.tobytes() + lengths[-1].tobytes() + chunk["label"].to_numpy().tobytes())
         self.digest = content.hexdigest()
@@ -67,8 +68,8 @@ class Examples:
 
     def __getitem__(self, rows: np.ndarray) -> Batch:
         table = self.table.fast_gather(rows).combine_chunks()
-        words = table["words"].chunk(0).flatten().to_numpy().reshape(-1, len(WORD_COLUMNS))
-        batch = {column: pad(words[:, index], self.lengths[rows]) for index, column in enumerate(WORD_COLUMNS)}
+        words = table["words"].chunk(0).flatten().to_numpy().reshape(-1, len(self.word_columns))
+        batch = {column: pad(words[:, index], self.lengths[rows]) for index, column in enumerate(self.word_columns)}
         return batch | {"label_ids": torch.tensor(table["label"].to_numpy(), dtype=torch.long)}
 
     def prepare(self, model: SentenceModel, quiet: bool) -> None:
@@ -129,8 +130,8 @@ def _mapped(path: Path) -> pa.Table:
 
 
 def _encoded(sentences: list[Sentence], tokenizer: WordGraphTokenizer, config: SentenceConfig) -> pa.Table:
-    rows = encode(sentences, tokenizer, config)
-    words = np.stack([np.fromiter(chain.from_iterable(rows[column]), np.int32) for column in WORD_COLUMNS], 1)
-    offsets = np.cumsum([0, *map(len, rows["input_ids"])], dtype=np.int32) * len(WORD_COLUMNS)
+    rows, columns = encode(sentences, tokenizer, config), word_columns(config)
+    words = np.stack([np.fromiter(chain.from_iterable(rows[column]), np.int32) for column in columns], 1)
+    offsets = np.cumsum([0, *map(len, rows["input_ids"])], dtype=np.int32) * len(columns)
     identities = [list(fingerprints(sentence)) for sentence in sentences]
     return pa.table([pa.ListArray.from_arrays(offsets, words.ravel()), rows["label_ids"], identities], schema=SCHEMA)

@@ -19,6 +19,7 @@ from modeling_wordgraph.text.word_classes import word_classes
 from modeling_wordgraph.training.configuring import blank_config, checked, generation_config
 from modeling_wordgraph.training.fine_tuning import Parent
 from modeling_wordgraph.training.lifts import learn_lifts, report_lifts
+from modeling_wordgraph.training.morphology import analyses_to_choose, analysis_statistics
 from modeling_wordgraph.training.objective import Data
 from modeling_wordgraph.training.recipe import Recipe, load_recipe
 from modeling_wordgraph.training.treebanks import Treebanks, read_treebanks
@@ -60,11 +61,16 @@ def build(
         config.relation_names, config.label_names = vocabulary.relation_names, vocabulary.label_names
         config.lifts = learn_lifts(treebanks.train, parent.config.lifts if parent else ())
         report_lifts(treebanks.train, config)
+    if config.has_morphology:
+        config.analyses = analyses_to_choose(tokenizer, parent.config.analyses if parent else ())
 
     train, valid = treebanks.encoded(tokenizer, config)
     statistics = train.statistics(config, word_classes(tokenizer))
     if parent:
         statistics = parent.inherit_statistics(statistics, config, recipe.distance(len(train)))
+    if config.analyses:
+        rules = parent.rules if parent else {}
+        statistics.analyses = analysis_statistics(train, tokenizer, config, statistics.entries, rules)
     config.fit(statistics)
     model = MODELS[recipe.model_type](config)
     model.generation_config = generation_config(recipe.generation)

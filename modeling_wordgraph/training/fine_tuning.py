@@ -63,7 +63,14 @@ class Parent:
                 f"but the one to start from is a {self.config.model_type}"
             )
         settings = {name: getattr(self.config, name) for name in architecture(type(self.config)) if name != "dropout"}
+        if "morphology" in settings:  # which a recipe may switch on or off
+            settings["morphology"] = recipe.model.get("morphology", bool(self.config.analyses))
         return recipe.model_copy(update={"model": recipe.model | settings})
+
+    @property
+    def rules(self) -> dict[str, Tensor]:
+        buffers = self.model.state_dict().items()
+        return {name.rpartition(".")[2]: buffer for name, buffer in buffers if ".rules." in name}
 
     def pipeline_for(self, new: Vocabulary) -> str | None:
         """The parent's parser, unless its trees are no longer of the model's kind."""
@@ -127,6 +134,8 @@ class Parent:
         widened.resize_token_embeddings(size)
         inherited = dict(widened.named_parameters())
         for name, parameter in model.named_parameters():
+            if name not in inherited:  # the parent has no morphology
+                continue
             old: Tensor = inherited[name]
             if name.endswith("lexicon.bias"):
                 parameter.copy_(_biases(self._rekeyed(self.buffers["entries"], size), old, entries, counts, size))

@@ -68,7 +68,7 @@ def with_relations(model: SentenceModel, names: list[str]) -> SentenceModel:
             more = shapes[name][dim] - old.shape[dim]
             filler = old.mean(dim, keepdim=True) if old.is_floating_point() else old.narrow(dim, 0, 1) * 0
             before, after = old.tensor_split([old.shape[dim] - more // added * len(config.lifts)], dim)
-            weights[name] = torch.cat([before, filler.repeat_interleave(more, dim), after], dim)
+            weights[name] = old = torch.cat([before, filler.repeat_interleave(more, dim), after], dim)
     return type(model).from_weights(config, weights)
 
 

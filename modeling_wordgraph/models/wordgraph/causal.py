@@ -4,21 +4,32 @@ A new node hears two rounds of messages and then decides what it is. `forward` d
 at once, and `step` for the next node of each growing tree.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
 from modeling_wordgraph.generation.settings import Settings
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.constraints import ConstrainedSampling, ConstraintState
-from modeling_wordgraph.models.wordgraph.context import NEAREST, SENDERS, NodeContext, gold_contexts, sibling_edges
+from modeling_wordgraph.models.wordgraph.context import (
+    NEAREST,
+    SENDERS,
+    Decisions,
+    NodeContext,
+    gold_contexts,
+    sibling_edges,
+)
 from modeling_wordgraph.models.wordgraph.final_round import Revision
 from modeling_wordgraph.models.wordgraph.forest import DepthFirstForest
 from modeling_wordgraph.models.wordgraph.given import GivenNodes
 from modeling_wordgraph.models.wordgraph.graph import Graph
 from modeling_wordgraph.models.wordgraph.guide import GoldGuidance, Guide, GuideCache
+from modeling_wordgraph.models.wordgraph.morphology import Analyses, Morphology
 from modeling_wordgraph.models.wordgraph.network import Network, Trees, TreeScores
 from modeling_wordgraph.models.wordgraph.policy import Policy, Sampling, TeacherForcing
 from modeling_wordgraph.models.wordgraph.roles import UNSEEN_ROLE, Roles
+from modeling_wordgraph.models.wordgraph.rules import NodeRules, Rules
 from modeling_wordgraph.models.wordgraph.specification import Specification, columns_of
 from modeling_wordgraph.models.wordgraph.valency import VALENCIES, possible_valencies, valencies_of
 from modeling_wordgraph.nn.layers import Dropout, Features, FeedForward, Table
@@ -28,6 +39,7 @@ from modeling_wordgraph.nn.linear import Linear
 from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.nn.scatter import scatter_add, scatter_sum
 from modeling_wordgraph.nn.statistics import Statistics
+from modeling_wordgraph.nn.word_sets import Within
 from modeling_wordgraph.text.tokenizer import PAD
 from modeling_wordgraph.text.word_classes import WORD_CLASSES
 
@@ -54,11 +66,13 @@ class NodeHead(nn.Module):
 class CausalCache:
     """For each node: x, s, and the sum of s over its dependents so far. For each row: the sum of s over all."""
 
-    def __init__(self, forest: DepthFirstForest, like: Tensor, roles: Roles, guide: GuideCache | None) -> None:
+    def __init__(
+        self, forest: DepthFirstForest, like: Tensor, roles: Roles, analyses: Analyses | None, guide: GuideCache | None
+    ) -> None:
         shape = len(forest.words), like.shape[1]
         self.features, self.states = (like.new_empty(shape).index_fill_(0, forest.boundaries, 0) for _ in range(2))
         self.dependents, self.totals = like.new_zeros(shape), self.states[forest.boundaries]
-        self.roles, self.guide = roles, guide
+        self.roles, self.analyses, self.guide = roles, analyses, guide
 
     def add(self, context: NodeContext, features: Tensor, states: Tensor) -> None:
         states = states.to(self.states.dtype)
@@ -100,6 +114,8 @@ class CausalNetwork(Network):
         self.norm, self.dropout = nn.LayerNorm(hidden), Dropout(config.dropout)
         self.head, self.guide = NodeHead(config, tags, relations), Guide(size, hidden)
         self.revision = Revision(config) if config.final_round else None
+        self.morphology = Morphology(config, (size, SYNTAX_SIZE, SYNTAX_SIZE)) if config.analyses else None
+        self.rules = Rules(config, self.morphology.inventory) if self.morphology else None
         self.register_buffer("length_counts", torch.ones(config.longest + 1, dtype=torch.long))
         self.register_buffer("word_classes", torch.zeros(config.vocab_size, 2, dtype=torch.long))
         self.register_buffer("roles", torch.ones(3, relations, tags, dtype=torch.long))
@@ -117,6 +133,9 @@ class CausalNetwork(Network):
         self.length_counts.copy_(statistics.length_counts)
         self.roles.copy_(statistics.roles)
         self.word_classes.copy_(statistics.word_classes)
+        if self.morphology and self.rules and statistics.analyses:
+            self.morphology.set_statistics(statistics.analyses)
+            self.rules.load_state_dict(statistics.analyses.rules)
 
     # One node.
 
@@ -151,33 +170,59 @@ class CausalNetwork(Network):
         return self.to_state(torch.cat([first, features], 1)).relu()
 
     def decide(
-        self, context: NodeContext, hidden: Tensor, seen: Roles, policy: Policy
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-        """A node's relation, tag, valency and word, each knowing those before, and its role's features."""
+        self,
+        context: NodeContext,
+        hidden: Tensor,
+        seen: Roles,
+        analyses: Analyses | None,
+        rules: NodeRules | None,
+        policy: Policy,
+    ) -> tuple[Decisions, Tensor]:
+        """A node's relation, tag, analysis, valency and word, each knowing those before, and its role's features."""
         head, sides = self.head, context.sides
-        relations = policy.choose("relation", head.relation(hidden), seen.relations.index_select(0, sides), UNSEEN_ROLE)
+        allowed = seen.relations.index_select(0, sides)
+        allowed = rules.relations(allowed) if rules else allowed
+        relations = policy.choose("relation", head.relation(hidden), allowed, UNSEEN_ROLE)
 
         syntax = head.to_syntax(hidden) + head.syntax_relations(relations)
         tags = policy.choose("tag", head.tag(syntax.relu()), seen.tags[sides, relations], UNSEEN_ROLE)
 
-        possible = possible_valencies(context.open_slots, context.remaining, sides)
-        valencies = policy.choose("valency", head.valency((syntax + head.syntax_tags(tags)).relu()), possible)
+        syntax, role = syntax + head.syntax_tags(tags), self.role_features(tags, relations)
+        chosen, within = None, []
+        if analyses and rules:
+            of_tag = analyses.of_tag.index_select(0, tags)
+            allowed = rules.analyses(of_tag, relations, analyses.values)
+            chosen = policy.choose("analysis", analyses.logits(syntax.relu()), allowed, UNSEEN_ROLE, of_tag)
+            syntax = syntax + analyses.syntax.index_select(0, chosen)
+            role, within = role + analyses.features.index_select(0, chosen), [analyses.words_of(chosen)]
 
-        role = self.role_features(tags, relations) + self.valencies(valencies)
+        possible = possible_valencies(context.open_slots, context.remaining, sides)
+        allowed = rules.valencies(possible, relations, tags) if rules else possible
+        valencies = policy.choose("valency", head.valency(syntax.relu()), allowed, UNSEEN_ROLE, possible)
+
+        role = role + self.valencies(valencies)
         no_label = head.label_queries.weight[0]
         queries = head.query(head.word_update(hidden + head.word_roles(role))) + no_label
-        words = policy.choose_word(queries, tags, head.label_queries(context.labels) - no_label)
-        return relations, tags, valencies, words, role
+        words = policy.choose_word(queries, tags, head.label_queries(context.labels) - no_label, *within)
+        return Decisions(relations=relations, tags=tags, analyses=chosen, valencies=valencies, words=words), role
 
-    def revise(self, graph: Graph, before: Tensor, after: Tensor, valencies: Tensor) -> Tensor:
-        """The final round's word query for each node."""
+    def revise(
+        self, graph: Graph, before: Tensor, after: Tensor, valencies: Tensor, analyses: Analyses | None
+    ) -> tuple[Tensor, list[Within]]:
+        """The final round's word query for each node, and the words that it may take."""
         assert self.revision is not None
-        roles = self.role_features(graph.tags, graph.relations) + self.valencies(valencies)
-        return self.revision(graph, before, after, self.word_features(graph.words) + roles, roles)
+        roles, within = self.role_features(graph.tags, graph.relations) + self.valencies(valencies), []
+        if analyses and graph.analyses is not None:
+            roles, within = roles + analyses.features[graph.analyses], [analyses.words_of(graph.analyses)]
+        return self.revision(graph, before, after, self.word_features(graph.words) + roles, roles), within
 
     # All the nodes of gold trees.
 
     def forward(self, trees: Trees) -> TreeScores:
+        if self.morphology:
+            trees = replace(
+                trees, analyses=self.morphology.known(trees.analyses, trees.words, trees.tags, self.lexicon)
+            )
         graph, labels = trees.graph(depth_first=True), trees.labels
         given = None if trees.given is None else trees.given.gather(1, graph.places)
         valencies, (siblings, receivers) = valencies_of(graph), sibling_edges(graph)
@@ -186,7 +231,12 @@ class CausalNetwork(Network):
         gold = {name: table[context.nodes] for name, table in tables.items()}
 
         words, roles = self.word_features(gold["word"]), self.role_features(gold["tag"], gold["relation"])
-        features = self.dropout(words + roles + self.valencies(gold["valency"]))
+        features, analyses, rules = words + roles + self.valencies(gold["valency"]), None, None
+        if self.morphology and self.rules and graph.analyses is not None:
+            analyses, rules = Analyses(self.morphology), NodeRules(self.rules, graph, context, (siblings, receivers))
+            gold["analysis"] = graph.analyses[context.nodes]
+            features = features + analyses.features.index_select(0, gold["analysis"])
+        features = self.dropout(features)
         guide = None if given is None else GoldGuidance(self.guide, graph, given, words, roles)
         first = self.hear_features(context, graph.table(features), guide.message if guide else None)
         states = graph.table(self.state(first, features))
@@ -198,12 +248,13 @@ class CausalNetwork(Network):
         if guide:
             policy = TeacherForcing(self.lexicon, guide.sources > 0, source=guide.sources, **gold)
             hidden = guide.point(hidden, policy)
-        self.decide(context, hidden, Roles(self.roles), policy)
+        self.decide(context, hidden, Roles(self.roles), analyses, rules, policy)
 
         real, revised = graph.grid(graph.words) != PAD, None
         if self.revision is not None:
-            queries = self.revise(graph, *graph.neighbours(), valencies)
-            revised = (graph.grid(self.lexicon.log_probability(queries, graph.words, graph.tags)) * real).sum(1)
+            queries, within = self.revise(graph, *graph.neighbours(), valencies, analyses)
+            revised = self.lexicon.log_probability(queries, graph.words, graph.tags, *within)
+            revised = (graph.grid(revised) * real).sum(1)
         lengths = length_log_probabilities(self.length_counts, real.sum(1))
         scores = graph.in_reading_order(policy.take_scores().view_as(real) * real)
         return TreeScores(words=scores, lengths=lengths, final_round=revised)
@@ -212,13 +263,19 @@ class CausalNetwork(Network):
 
     def new_forest(self, specifications: list[Specification], greedy: bool) -> DepthFirstForest:
         shortest, longest, labels = columns_of(specifications, self.roles.device)
-        return DepthFirstForest(draw_lengths(self.length_counts, shortest, longest, greedy), labels)
+        return DepthFirstForest(
+            draw_lengths(self.length_counts, shortest, longest, greedy), labels, bool(self.morphology)
+        )
 
     def new_policy(self, forest: DepthFirstForest, specifications: list[Specification], settings: Settings) -> Policy:
         if not any(each.keywords or each.anchors for each in specifications):
             return Sampling(self.lexicon, settings)
         given = GivenNodes(
-            [specifications[index] for index in forest.order.tolist()], self.config, self.roles, self.lexicon
+            [specifications[index] for index in forest.order.tolist()],
+            self.config,
+            self.roles,
+            self.lexicon,
+            self.morphology,
         )
         return ConstrainedSampling(self.lexicon, settings, ConstraintState(given, forest))
 
@@ -228,7 +285,9 @@ class CausalNetwork(Network):
             given = constraints.given
             roles = self.role_features(given.tags.clamp_min(0), given.relations.clamp_min(0))
             guide = GuideCache(self.guide, constraints, self.word_features(given.words), roles)
-        return CausalCache(forest, self.tags.weight, Roles(self.roles), guide)
+        return CausalCache(
+            forest, self.tags.weight, Roles(self.roles), Analyses(self.morphology) if self.morphology else None, guide
+        )
 
     def step(self, forest: DepthFirstForest, cache: CausalCache, policy: Policy) -> None:
         context, guide = forest.open_nodes(), cache.guide
@@ -237,18 +296,20 @@ class CausalNetwork(Network):
         hidden = self.hear_states(context, first, cache.states, siblings, totals)
         if guide:
             hidden = guide.point(hidden, policy)
-        relations, tags, valencies, words, role = self.decide(context, hidden, cache.roles, policy)
+        rules = NodeRules(self.rules, forest, context, forest.sibling_edges(context)) if self.rules else None
+        chosen, role = self.decide(context, hidden, cache.roles, cache.analyses, rules, policy)
 
-        features = self.word_features(words) + role
+        features = self.word_features(chosen.words) + role
         cache.add(context, features, self.state(first, features))
-        forest.fill(context, relations, tags, valencies, words)
+        forest.fill(context, chosen)
         if policy.keeps_scores:
             forest.scores[context.nodes] = policy.take_scores()
 
     def finish(self, forest: DepthFirstForest, cache: CausalCache, policy: Policy, final_round: bool) -> None:
         if final_round:
-            real, queries = forest.depths > 0, self.revise(forest, forest.before, forest.after, forest.valencies)
-            forest.words[real] = self.lexicon.sampler(Sampler(temperature=0))(queries[real], forest.tags[real])
+            queries, within = self.revise(forest, forest.before, forest.after, forest.valencies, cache.analyses)
+            words = self.lexicon.sampler(Sampler(temperature=0))(queries, forest.tags, None, *within)
+            forest.words = words * (forest.depths > 0)
         if cache.guide:
             forest.words = cache.guide.constraints.as_written(forest.words)
 

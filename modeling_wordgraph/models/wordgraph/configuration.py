@@ -29,6 +29,8 @@ class WordGraphConfig(SentenceConfig):
     embedding_size: int = 128
     hidden_size: int = 160
     final_round: bool = False  # whether every word is picked again, greedily, once the tree is whole
+    # Causal only.
+    morphology: bool = True  # whether a node chooses its XPOS and FEATS, and keeps to the corpus's rules of grammar
     # Causal, and on a backbone.
     message_size: int = 80
     dropout: float = 0.0
@@ -49,6 +51,10 @@ class WordGraphConfig(SentenceConfig):
     def depth_first(self) -> bool:
         """The order of growth. The paper's is breadth first."""
         return self.propagation != "broadcast"
+
+    @property
+    def has_morphology(self) -> bool:
+        return self.morphology and self.propagation == "causal"
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.require("propagation", "causal", "broadcast", "backbone")

@@ -14,6 +14,7 @@ from modeling_wordgraph.models.wordgraph.roles import narrowed
 from modeling_wordgraph.models.wordgraph.valency import SIBLING, VALENCIES, possible_valencies, slots_opened
 from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.nn.word_head import WordHead
+from modeling_wordgraph.nn.word_sets import Within
 from modeling_wordgraph.text.tokenizer import PAD
 
 WORDS_PER_CHANCE = 3.0  # about how many words pass between two places that would suit a keyword
@@ -75,22 +76,26 @@ class ConstraintState:
         context, needs_mark = self.context, self.given.needs_mark[: len(self.placed)]
         if name == "relation":
             is_end = needs_mark & (context.remaining == 0) & (self.placed == 0)
-            return narrowed(
-                self.given.allowed_relations[self.placed, context.sides], self.given.is_mark | ~is_end[:, None]
-            )
+            own = self.given.allowed_relations[self.placed, context.sides]
+            is_forced = ~self.given.fits[self.placed, context.sides]  # onto a side where it has no role
+            return narrowed(narrowed(own, self.given.is_mark | ~is_end[:, None]), allowed | is_forced[:, None])
         if name == "tag":
             usual = self.given.usual[self.relations] | (self.placed == 0)[:, None]
             return narrowed(narrowed(self.given.allowed_tags[self.placed], usual), allowed)
+        if name == "analysis":
+            return narrowed(self.given.analyses_of(self.placed, self.tags), allowed)
         remaining = context.remaining - self.anchors
         possible = possible_valencies(self.free_slots, remaining, context.sides, self.required, self.anchors > 0)
         # The final mark is the root's last dependent, so a slot stays open there.
         is_outer = (context.sender_depths[:, 0] == 1) & (context.sides == RIGHT)
         kept = ((context.sides == ROOT) * RIGHT + is_outer * SIBLING)[:, None] * needs_mark[:, None]
-        return narrowed(possible, torch.arange(VALENCIES, device=kept.device) & kept == kept)
+        return narrowed(narrowed(possible, torch.arange(VALENCIES, device=kept.device) & kept == kept), allowed)
 
     def record(self, name: str, choices: Tensor) -> None:
         if name == "relation":
             self.relations = choices
+        elif name == "tag":
+            self.tags = choices
         elif name == "valency":
             self.free_slots = self.free_slots + slots_opened(choices & ~self.required)
 
@@ -120,6 +125,10 @@ class ConstrainedSampling(Sampling):
         self.constraints.record(name, choices)
         return choices
 
-    def _settle_word(self, queries: Tensor, tags: Tensor, label_shift: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def _settle_word(
+        self, queries: Tensor, tags: Tensor, label_shift: Tensor | None, *within: Within
+    ) -> tuple[Tensor, Tensor | None]:
         given = self.constraints.given.words[self.constraints.placed]
-        return torch.where(given == PAD, super()._settle_word(queries, tags, label_shift)[0], given), given != PAD
+        return torch.where(
+            given == PAD, super()._settle_word(queries, tags, label_shift, *within)[0], given
+        ), given != PAD

@@ -28,6 +28,17 @@ class NodeContext:
     labels: Tensor
 
 
+@dataclass(kw_only=True)
+class Decisions:
+    """What new nodes chose to be."""
+
+    relations: Tensor
+    tags: Tensor
+    analyses: Tensor | None
+    valencies: Tensor
+    words: Tensor
+
+
 def senders_of(graph: Graph, heads: Tensor, siblings: Tensor, before: list[Tensor], after: list[Tensor]) -> Tensor:
     """The nodes that are heard, with the boundary for any that is missing. The `NEAREST` come first.
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from modeling_wordgraph.generation.outputs import GeneratedSentences
-from modeling_wordgraph.models.wordgraph.context import BEFORE, NodeContext, senders_of
+from modeling_wordgraph.models.wordgraph.context import BEFORE, Decisions, NodeContext, senders_of
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT, ROOT, SIDES, Graph, slot
 from modeling_wordgraph.models.wordgraph.valency import SIBLING
 from modeling_wordgraph.nn.lengths import live_rows
@@ -57,6 +57,7 @@ class Forest(Graph):
             tags=self.tags[nodes],
             heads=places[self.heads[nodes]],
             relations=self.relations[nodes],
+            analyses=None if self.analyses is None else self.analyses[nodes],
             scores=self.scores[nodes] if with_scores else None,
         )
 
@@ -67,12 +68,13 @@ class DepthFirstForest(Forest):
     Each row has a stack of open slots. Rows are sorted by length, so those still growing are always the first ones.
     """
 
-    def __init__(self, lengths: Tensor, labels: Tensor) -> None:
+    def __init__(self, lengths: Tensor, labels: Tensor, has_analyses: bool = False) -> None:
         self.lengths, order = lengths.sort(descending=True, stable=True)
         self.labels, self.live = labels[order], live_rows(self.lengths)
         super().__init__(order, len(self.live))
         self.valencies, self.latest_dependents = torch.zeros_like(self.words), self.heads.clone()
         self.right_ancestors = self.heads.clone()  # the nearest ancestor to the right, or else the boundary
+        self.analyses = torch.zeros_like(self.words) if has_analyses else None
         self.stack, self.tops = slot(self.heads, ROOT), self.boundaries + 1
 
     def open_nodes(self) -> NodeContext:
@@ -102,11 +104,19 @@ class DepthFirstForest(Forest):
             labels=self.labels[:live],
         )
 
-    def fill(self, context: NodeContext, relations: Tensor, tags: Tensor, valencies: Tensor, words: Tensor) -> None:
+    def sibling_edges(self, context: NodeContext) -> tuple[Tensor, Tensor]:
+        """The edges to the new nodes from their heads' earlier dependents: from node numbers, to rows."""
+        earlier = self.grid(self.heads)[: len(context.heads), : self.steps - 1]
+        receivers, steps = (earlier == context.heads[:, None]).nonzero().unbind(1)
+        return self.boundaries[receivers] + steps + 1, receivers
+
+    def fill(self, context: NodeContext, chosen: Decisions) -> None:
         """Writes what the new nodes chose, and opens their slots."""
-        nodes = context.nodes
-        self.relations[nodes], self.tags[nodes] = relations, tags
-        self.valencies[nodes], self.words[nodes] = valencies, words
+        nodes, valencies = context.nodes, chosen.valencies
+        self.relations[nodes], self.tags[nodes] = chosen.relations, chosen.tags
+        self.valencies[nodes], self.words[nodes] = valencies, chosen.words
+        if self.analyses is not None and chosen.analyses is not None:
+            self.analyses[nodes] = chosen.analyses
         self.tops += (valencies & SIBLING).bool()  # the node's own slot is still there, just above the top
         for side in (RIGHT, LEFT):
             self.stack[self.tops] = slot(nodes, side)

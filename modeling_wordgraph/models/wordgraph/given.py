@@ -5,6 +5,7 @@ from torch import Tensor
 
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT
+from modeling_wordgraph.models.wordgraph.morphology import Morphology
 from modeling_wordgraph.models.wordgraph.roles import Roles, narrowed
 from modeling_wordgraph.models.wordgraph.specification import ANY, Given, Specification
 from modeling_wordgraph.nn.lexicon import TagCounts
@@ -15,7 +16,12 @@ class GivenNodes:
     """Node 0 stands for none: a word that the model chooses freely. Rows with one specification share its nodes."""
 
     def __init__(
-        self, by_row: list[Specification], config: WordGraphConfig, counts: Tensor, lexicon: TagCounts
+        self,
+        by_row: list[Specification],
+        config: WordGraphConfig,
+        counts: Tensor,
+        lexicon: TagCounts,
+        morphology: Morphology | None = None,
     ) -> None:
         def tensor(values: list) -> Tensor:
             return torch.tensor(values, dtype=torch.long, device=counts.device)
@@ -51,6 +57,13 @@ class GivenNodes:
         self.usual, self.is_mark = roles.usual(), ~_not_punctuation(is_word.new_ones(1), config.arc_relations)[0]
         self.allowed_tags = self._tags(lexicon, _not_punctuation(is_word, config.tag_names))
         self.allowed_relations, self.fits = self._relations(roles, _not_punctuation(is_word, config.arc_relations))
+        if morphology:
+            self.of_tag = morphology.of_tags()
+            self.allowed_analyses = morphology.of_words(self.words, lexicon)
+
+    def analyses_of(self, nodes: Tensor, tags: Tensor) -> Tensor:
+        """[nodes, analyses]: those of each tag that the node's word has."""
+        return narrowed(self.of_tag.index_select(0, tags), self.allowed_analyses.index_select(0, nodes))
 
     def _tags(self, lexicon: TagCounts, sensible: Tensor) -> Tensor:
         """[nodes, tags]: the given tag, or else those that the word had in the corpus."""

@@ -32,6 +32,7 @@ class Graph:
     heads: Tensor  # node numbers
     sides: Tensor
     depths: Tensor  # 1 at the root; 0 at boundaries and padding
+    analyses: Tensor | None = None
 
     def grid(self, table: Tensor) -> Tensor:
         """A table as [rows, width, ...], without the boundaries."""
@@ -78,7 +79,9 @@ def sides_of(heads: Tensor) -> Tensor:
     return torch.where(heads == 0, ROOT, torch.where(places < heads, LEFT, RIGHT))
 
 
-def lay_out(words: Tensor, tags: Tensor, heads: Tensor, relations: Tensor, depth_first: bool) -> GoldGraph:
+def lay_out(
+    words: Tensor, tags: Tensor, heads: Tensor, relations: Tensor, depth_first: bool, analyses: Tensor | None = None
+) -> GoldGraph:
     """Takes projective trees, [rows, words] in reading order."""
     rows, width = words.shape
     real = words != PAD
@@ -90,5 +93,7 @@ def lay_out(words: Tensor, tags: Tensor, heads: Tensor, relations: Tensor, depth
     parents = functional.pad(step_of_word.gather(1, heads.gather(1, places)), (1, 0)) + boundaries
 
     columns = {"words": words, "tags": tags, "relations": relations, "sides": sides_of(heads), "depths": depths}
+    if analyses is not None:
+        columns["analyses"] = analyses
     tables = {name: functional.pad(column.gather(1, places), (1, 0)).flatten() for name, column in columns.items()}
     return GoldGraph(rows=rows, width=width, heads=parents.flatten(), places=places, **tables)

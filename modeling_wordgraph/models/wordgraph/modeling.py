@@ -70,13 +70,15 @@ class WordGraphModel(SentenceModel):
         given: Tensor | None = None,
         teacher_forcing: float = 1.0,
         attention_mask: Any = None,
+        analyses: Tensor | None = None,
         **backbone_inputs: Tensor,
     ) -> LikelihoodOutput:
         """Scores trees, all steps at once. Tensors are [rows, words] in reading order, padded with 0.
 
         `label_ids` [rows] counts from 1, with 0 for no label. `given` marks the words that the model is told of
         beforehand, as `KEYWORD` or `ANCHORED`. Below 1, `teacher_forcing` is the broadcast network's scheduled
-        sampling. The padding says all that `attention_mask` would. The loss includes any final round's.
+        sampling. The padding says all that `attention_mask` would. The loss includes any final round's. Without
+        `analyses`, a model that chooses them takes each word's commonest.
 
         A model on a backbone also takes `pieces` [rows, pieces] and each word's `piece_counts`. It may take `hidden`
         for words whose spelling it must not learn, `bounds` [rows, 2] on the length, and stored `states`.
@@ -98,6 +100,7 @@ class WordGraphModel(SentenceModel):
             heads=heads,
             relations=relations,
             labels=torch.zeros_like(heads[:, 0]) if label_ids is None else label_ids,
+            analyses=analyses,
             given=given,
             teacher_forcing=teacher_forcing,
             **backbone_inputs,

@@ -23,6 +23,7 @@ class Trees:
     heads: Tensor
     relations: Tensor
     labels: Tensor
+    analyses: Tensor | None = None
     given: Tensor | None = None
     teacher_forcing: float = 1.0
     pieces: Tensor | None = None
@@ -32,7 +33,7 @@ class Trees:
     bounds: Tensor | None = None
 
     def graph(self, depth_first: bool) -> GoldGraph:
-        return lay_out(self.words, self.tags, self.heads, self.relations, depth_first)
+        return lay_out(self.words, self.tags, self.heads, self.relations, depth_first, self.analyses)
 
 
 @dataclass(kw_only=True)

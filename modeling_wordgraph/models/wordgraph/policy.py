@@ -14,6 +14,7 @@ from torch import Tensor
 from modeling_wordgraph.generation.settings import Settings
 from modeling_wordgraph.nn.sampling import pick
 from modeling_wordgraph.nn.word_head import WordHead
+from modeling_wordgraph.nn.word_sets import Within
 
 
 class Policy:
@@ -23,21 +24,35 @@ class Policy:
         self.word_head, self.keeps_scores = word_head, keeps_scores
         self._terms: list[Tensor] = []
 
-    def choose(self, name: str, logits: Tensor, allowed: Tensor | None = None, penalty: float = math.inf) -> Tensor:
-        """A choice that is not `allowed` is never drawn, and in a score its logit loses `penalty`."""
+    def choose(
+        self,
+        name: str,
+        logits: Tensor,
+        allowed: Tensor | None = None,
+        penalty: float = math.inf,
+        possible: Tensor | None = None,
+    ) -> Tensor:
+        """A choice that is not `allowed` is never drawn, and in a score its logit loses `penalty`.
+
+        One that is not even `possible` has no probability at all.
+        """
         choices = self._settle(name, logits, allowed)
         if self.keeps_scores:
+            logits = logits if possible is None else logits.where(possible, -torch.inf)
             self._terms.append(
                 pick(logits if allowed is None else logits - torch.where(allowed, 0.0, penalty), choices)
             )
         return choices
 
-    def choose_word(self, queries: Tensor, tags: Tensor, label_shift: Tensor | None = None) -> Tensor:
-        """`label_shift` is what a label adds to the queries, which decoding may strengthen."""
-        words, is_given = self._settle_word(queries, tags, label_shift)
+    def choose_word(self, queries: Tensor, tags: Tensor, label_shift: Tensor | None = None, *within: Within) -> Tensor:
+        """`label_shift` is what a label adds to the queries, which decoding may strengthen.
+
+        `within` keeps each row to a set of words, and needs a `Lexicon`.
+        """
+        words, is_given = self._settle_word(queries, tags, label_shift, *within)
         if self.keeps_scores:
             scores = self.word_head.log_probability(
-                queries if label_shift is None else queries + label_shift, words, tags
+                queries if label_shift is None else queries + label_shift, words, tags, *within
             )
             self._terms.append(scores if is_given is None else scores * ~is_given)
         return words
@@ -56,7 +71,9 @@ class Policy:
     def _settle(self, name: str, logits: Tensor, allowed: Tensor | None) -> Tensor:
         raise NotImplementedError
 
-    def _settle_word(self, queries: Tensor, tags: Tensor, label_shift: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def _settle_word(
+        self, queries: Tensor, tags: Tensor, label_shift: Tensor | None, *within: Within
+    ) -> tuple[Tensor, Tensor | None]:
         """The words, and which of them were given and so cost nothing."""
         raise NotImplementedError
 
@@ -71,7 +88,9 @@ class TeacherForcing(Policy):
     def _settle(self, name: str, logits: Tensor, allowed: Tensor | None) -> Tensor:
         return self.gold[name]
 
-    def _settle_word(self, queries: Tensor, tags: Tensor, label_shift: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def _settle_word(
+        self, queries: Tensor, tags: Tensor, label_shift: Tensor | None, *within: Within
+    ) -> tuple[Tensor, Tensor | None]:
         return self.gold["word"], self.is_given
 
 
@@ -88,7 +107,9 @@ class Sampling(Policy):
     def _settle(self, name: str, logits: Tensor, allowed: Tensor | None) -> Tensor:
         return self.settings.sampler(logits if allowed is None else logits.where(allowed, -torch.inf), self.sharpness)
 
-    def _settle_word(self, queries: Tensor, tags: Tensor, label_shift: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def _settle_word(
+        self, queries: Tensor, tags: Tensor, label_shift: Tensor | None, *within: Within
+    ) -> tuple[Tensor, Tensor | None]:
         if label_shift is not None:
             queries = queries.add(label_shift, alpha=self.settings.label_strength)
-        return self.draw_words(queries, tags, self.sharpness), None
+        return self.draw_words(queries, tags, self.sharpness, *within), None
