@@ -62,7 +62,8 @@ def test_at_a_rate_of_nothing_the_model_is_its_parent_with_more_words(trained, t
 @pytest.mark.parametrize("name", CLOSED_RECIPES)
 def test_new_words_alone_change_no_probability(trained, tuned, name):
     text = conllu("THE/DET/2/det yaks/NOUN/3/nsubj gallop/VERB/0/root", "Zebras/NOUN/2/nsubj gallop/VERB/0/root")
-    model, tokenizer = tuned(trained(name), text.replace("NOUN\t_", "NOUN\tNN").replace("VERB\t_", "VERB\tVBZ"), name)
+    text = text.replace("NOUN\t_\t_", "NOUN\tNN\tNumber=Sing").replace("VERB\t_", "VERB\tVBZ")
+    model, tokenizer = tuned(trained(name), text, name)
     assert scores(model, tokenizer) == pytest.approx(scores(*load(trained(name))), abs=1e-3)
 
 
