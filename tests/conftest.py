@@ -78,6 +78,20 @@ def real_backbone():
     shutil.copytree(snapshot, Path(HOME, "hub", *snapshot.parts[-3:]), copy_function=os.symlink)
 
 
+@pytest.fixture(scope="session")
+def french(tmp_path_factory):
+    """A folder with `little_french`'s treebank, and a model that has had few steps on it."""
+    from helpers import small_recipe
+    from little_french import treebank
+
+    from modeling_wordgraph.training import train
+
+    folder = tmp_path_factory.mktemp("french")
+    (folder / "train.conllu").write_text(treebank(400), encoding="utf-8")
+    train(folder / "train.conllu", folder / "model", recipe=small_recipe("wordgraph", 30))
+    return folder
+
+
 @pytest.fixture
 def toy(trained):
     """A causal WordGraph that has learned the toy grammar, and its tokenizer."""

@@ -120,14 +120,14 @@ def test_guided_decoding_scores_as_guided_training_does(trained, heads, seed):
 
 
 def test_keywords_take_their_natural_places(write):
-    found = write(100, keywords=["pond", "follows"])
+    found = write(300, keywords=["pond", "follows"])
     roles = Counter(
         (token, relation)
         for sentence in found
         for token, relation in zip(sentence.tokens, sentence.relations, strict=True)
     )
-    assert roles["pond", "obl"] > 50  # of the three relations that a noun can have
-    assert roles["follows", "root"] + roles["follows", "conj"] > 70
+    assert roles["pond", "obl"] > 120  # about half, of the three relations that a noun can have
+    assert roles["follows", "root"] + roles["follows", "conj"] > 210
 
 
 @pytest.mark.parametrize("options", [{}, {"max_length": 4}, {"root": "loved"}, {"expand": CAT}], ids=str)

@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 from transformers.utils import ModelOutput
 
+Columns = dict[str, list[str | None]]  # fields of a `Sentence`, with None for the cells that are the model's
+
 
 @dataclass
 class LikelihoodOutput(ModelOutput):
@@ -30,6 +32,7 @@ class GeneratedSentences(ModelOutput):
     analyses: Tensor | None = None  # each indexes `config.analyses`
     label_ids: Tensor | None = None  # [rows], if any request had a label; counted from 1, as `forward` takes them
     ids: list[str | int | None] | None = None  # the `id` of each row's request, if any had one
+    columns: list[Columns | None] | None = None  # what each row keeps of the tree given as `like`
 
     def lists(self) -> dict[str, list]:
         return {name: column if isinstance(column, list) else column.tolist() for name, column in self.items()}
@@ -52,4 +55,7 @@ class GeneratedSentences(ModelOutput):
                 [functional.pad(each, (0, width - each.shape[1])) if each.ndim > 1 else each for each in columns]
             )
 
-        return GeneratedSentences(**{name: stacked([part[name] for part in parts]) for name in parts[0]})
+        names = {name: None for part in parts for name in part}
+        return GeneratedSentences(
+            **{name: stacked([part.get(name, [None] * len(part.sequences)) for part in parts]) for name in names}
+        )

@@ -140,6 +140,8 @@ class SentenceModel(SentencePreTrainedModel, GenerationMixin):
             tags = [tag_names[tag] for tag in columns["tags"][row][:length]] if "tags" in columns else None
             chosen = [analyses[each] for each in columns["analyses"][row][:length]] if "analyses" in columns else None
             sentence = tokenizer.sentence(columns["sequences"][row][:length], tags, chosen)
+            for name, cells in ((output.columns and output.columns[row]) or {}).items():
+                setattr(sentence, name, [cell or own for cell, own in zip(cells, getattr(sentence, name), strict=True)])
             if "heads" in columns:
                 sentence.heads = columns["heads"][row][:length]
                 sentence.relations = [relation_names[relation] for relation in columns["relations"][row][:length]]

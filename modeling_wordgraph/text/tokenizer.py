@@ -189,6 +189,14 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
             tokens=forms, lemmas=lemmas, upos=upos, xpos=xpos, feats=feats, spaces=spaces, multiwords=multiwords
         )
 
+    def alternates(self, index: int) -> bool:
+        return self._entries[index].token in self.spelling.alternations
+
+    def changes_before(self, index: int, following: int) -> bool:
+        """Whether a word takes another form before the next, as "le" does before "ami"."""
+        alternation = self.spelling.alternations.get(self._entries[index].token, {})
+        return bool(replacements(alternation, self._entries[following].word))
+
     def _look_up(self, ids: list[int]) -> list[Entry]:
         try:
             return list(map(self._entries.__getitem__, ids))

@@ -5,6 +5,7 @@ at once, and `step` for the next node of each growing tree.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +30,7 @@ from modeling_wordgraph.models.wordgraph.morphology import Analyses, Morphology
 from modeling_wordgraph.models.wordgraph.network import Network, Trees, TreeScores
 from modeling_wordgraph.models.wordgraph.policy import Policy, Sampling, TeacherForcing
 from modeling_wordgraph.models.wordgraph.roles import UNSEEN_ROLE, Roles
-from modeling_wordgraph.models.wordgraph.rules import NodeRules, Rules
+from modeling_wordgraph.models.wordgraph.rules import Costs, NodeRules, Rules
 from modeling_wordgraph.models.wordgraph.specification import Specification, columns_of
 from modeling_wordgraph.models.wordgraph.valency import VALENCIES, possible_valencies, valencies_of
 from modeling_wordgraph.nn.layers import Dropout, Features, FeedForward, Table
@@ -63,16 +64,23 @@ class NodeHead(nn.Module):
         self.label_queries = Table(len(config.label_names) + 1, config.embedding_size, std=0.01)
 
 
+class Grammar(NamedTuple):
+    """What a model with morphology lays out for each batch."""
+
+    analyses: Analyses
+    costs: Costs
+
+
 class CausalCache:
     """For each node: x, s, and the sum of s over its dependents so far. For each row: the sum of s over all."""
 
     def __init__(
-        self, forest: DepthFirstForest, like: Tensor, roles: Roles, analyses: Analyses | None, guide: GuideCache | None
+        self, forest: DepthFirstForest, like: Tensor, roles: Roles, grammar: Grammar | None, guide: GuideCache | None
     ) -> None:
         shape = len(forest.words), like.shape[1]
         self.features, self.states = (like.new_empty(shape).index_fill_(0, forest.boundaries, 0) for _ in range(2))
         self.dependents, self.totals = like.new_zeros(shape), self.states[forest.boundaries]
-        self.roles, self.analyses, self.guide = roles, analyses, guide
+        self.roles, self.grammar, self.guide = roles, grammar, guide
 
     def add(self, context: NodeContext, features: Tensor, states: Tensor) -> None:
         states = states.to(self.states.dtype)
@@ -137,6 +145,11 @@ class CausalNetwork(Network):
             self.morphology.set_statistics(statistics.analyses)
             self.rules.load_state_dict(statistics.analyses.rules)
 
+    def grammar(self, seen: Roles) -> Grammar | None:
+        if self.morphology is None or self.rules is None:
+            return None
+        return Grammar(Analyses(self.morphology), Costs(self.rules, self.morphology, seen))
+
     # One node.
 
     def word_features(self, words: Tensor) -> Tensor:
@@ -180,8 +193,7 @@ class CausalNetwork(Network):
     ) -> tuple[Decisions, Tensor]:
         """A node's relation, tag, analysis, valency and word, each knowing those before, and its role's features."""
         head, sides = self.head, context.sides
-        allowed = seen.relations.index_select(0, sides)
-        allowed = rules.relations(allowed) if rules else allowed
+        allowed = rules.relations() if rules else seen.relations.index_select(0, sides)
         relations = policy.choose("relation", head.relation(hidden), allowed, UNSEEN_ROLE)
 
         syntax = head.to_syntax(hidden) + head.syntax_relations(relations)
@@ -190,9 +202,9 @@ class CausalNetwork(Network):
         syntax, role = syntax + head.syntax_tags(tags), self.role_features(tags, relations)
         chosen, within = None, []
         if analyses and rules:
-            of_tag = analyses.of_tag.index_select(0, tags)
-            allowed = rules.analyses(of_tag, relations, analyses.values)
-            chosen = policy.choose("analysis", analyses.logits(syntax.relu()), allowed, UNSEEN_ROLE, of_tag)
+            members, possible = analyses.members.index_select(0, tags), analyses.is_member.index_select(0, tags)
+            logits, allowed = analyses.logits(syntax.relu(), members), rules.analyses(relations, tags, members)
+            chosen = members.gather(1, policy.choose("analysis", logits, allowed, UNSEEN_ROLE, possible)[:, None])[:, 0]
             syntax = syntax + analyses.syntax.index_select(0, chosen)
             role, within = role + analyses.features.index_select(0, chosen), [analyses.words_of(chosen)]
 
@@ -232,10 +244,12 @@ class CausalNetwork(Network):
 
         words, roles = self.word_features(gold["word"]), self.role_features(gold["tag"], gold["relation"])
         features, analyses, rules = words + roles + self.valencies(gold["valency"]), None, None
-        if self.morphology and self.rules and graph.analyses is not None:
-            analyses, rules = Analyses(self.morphology), NodeRules(self.rules, graph, context, (siblings, receivers))
-            gold["analysis"] = graph.analyses[context.nodes]
-            features = features + analyses.features.index_select(0, gold["analysis"])
+        seen = Roles(self.roles)
+        if (grammar := self.grammar(seen)) and self.morphology and graph.analyses is not None:
+            analyses, rules = grammar.analyses, NodeRules(grammar.costs, graph, context, (siblings, receivers))
+            own = graph.analyses[context.nodes]
+            gold["analysis"] = self.morphology.slots(own, gold["tag"])
+            features = features + analyses.features.index_select(0, own)
         features = self.dropout(features)
         guide = None if given is None else GoldGuidance(self.guide, graph, given, words, roles)
         first = self.hear_features(context, graph.table(features), guide.message if guide else None)
@@ -248,7 +262,7 @@ class CausalNetwork(Network):
         if guide:
             policy = TeacherForcing(self.lexicon, guide.sources > 0, source=guide.sources, **gold)
             hidden = guide.point(hidden, policy)
-        self.decide(context, hidden, Roles(self.roles), analyses, rules, policy)
+        self.decide(context, hidden, seen, analyses, rules, policy)
 
         real, revised = graph.grid(graph.words) != PAD, None
         if self.revision is not None:
@@ -285,9 +299,8 @@ class CausalNetwork(Network):
             given = constraints.given
             roles = self.role_features(given.tags.clamp_min(0), given.relations.clamp_min(0))
             guide = GuideCache(self.guide, constraints, self.word_features(given.words), roles)
-        return CausalCache(
-            forest, self.tags.weight, Roles(self.roles), Analyses(self.morphology) if self.morphology else None, guide
-        )
+        seen = Roles(self.roles)
+        return CausalCache(forest, self.tags.weight, seen, self.grammar(seen), guide)
 
     def step(self, forest: DepthFirstForest, cache: CausalCache, policy: Policy) -> None:
         context, guide = forest.open_nodes(), cache.guide
@@ -296,8 +309,9 @@ class CausalNetwork(Network):
         hidden = self.hear_states(context, first, cache.states, siblings, totals)
         if guide:
             hidden = guide.point(hidden, policy)
-        rules = NodeRules(self.rules, forest, context, forest.sibling_edges(context)) if self.rules else None
-        chosen, role = self.decide(context, hidden, cache.roles, cache.analyses, rules, policy)
+        analyses, costs = cache.grammar or (None, None)
+        rules = NodeRules(costs, forest, context, forest.sibling_edges(context)) if costs else None
+        chosen, role = self.decide(context, hidden, cache.roles, analyses, rules, policy)
 
         features = self.word_features(chosen.words) + role
         cache.add(context, features, self.state(first, features))
@@ -307,7 +321,8 @@ class CausalNetwork(Network):
 
     def finish(self, forest: DepthFirstForest, cache: CausalCache, policy: Policy, final_round: bool) -> None:
         if final_round:
-            queries, within = self.revise(forest, forest.before, forest.after, forest.valencies, cache.analyses)
+            analyses = cache.grammar.analyses if cache.grammar else None
+            queries, within = self.revise(forest, forest.before, forest.after, forest.valencies, analyses)
             words = self.lexicon.sampler(Sampler(temperature=0))(queries, forest.tags, None, *within)
             forest.words = words * (forest.depths > 0)
         if cache.guide:

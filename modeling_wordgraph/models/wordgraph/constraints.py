@@ -128,7 +128,8 @@ class ConstrainedSampling(Sampling):
     def _settle_word(
         self, queries: Tensor, tags: Tensor, label_shift: Tensor | None, *within: Within
     ) -> tuple[Tensor, Tensor | None]:
-        given = self.constraints.given.words[self.constraints.placed]
+        nodes, placed = self.constraints.given, self.constraints.placed
+        given, within = nodes.words[placed], (*within, *nodes.words_of(placed))
         return torch.where(
             given == PAD, super()._settle_word(queries, tags, label_shift, *within)[0], given
         ), given != PAD

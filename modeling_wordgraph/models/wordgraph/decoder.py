@@ -20,4 +20,6 @@ def grow(
 
     output = forest.read(settings.output_scores)
     lower(output, specifications, forest.read_anchored, labels)
+    if any(each.columns for each in specifications):
+        output.columns = [each.columns for each in specifications]
     return output

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT
@@ -9,6 +10,7 @@ from modeling_wordgraph.models.wordgraph.morphology import Morphology
 from modeling_wordgraph.models.wordgraph.roles import Roles, narrowed
 from modeling_wordgraph.models.wordgraph.specification import ANY, Given, Specification
 from modeling_wordgraph.nn.lexicon import TagCounts
+from modeling_wordgraph.nn.word_sets import Within, WordLists
 from modeling_wordgraph.text.tokenizer import PAD
 
 
@@ -57,13 +59,35 @@ class GivenNodes:
         self.usual, self.is_mark = roles.usual(), ~_not_punctuation(is_word.new_ones(1), config.arc_relations)[0]
         self.allowed_tags = self._tags(lexicon, _not_punctuation(is_word, config.tag_names))
         self.allowed_relations, self.fits = self._relations(roles, _not_punctuation(is_word, config.arc_relations))
+        masks = {id(node.among): node.among for node in nodes if node.among is not None}
+        self.word_lists = None
+        if masks:  # list 0 has every word
+            places = {key: place for place, key in enumerate(masks, 1)}
+            stacked = functional.pad(torch.stack(list(masks.values())), (0, 0, 1, 0), value=True).to(counts.device)
+            self.word_lists = WordLists(stacked, lexicon.entries)
+            self.lists = tensor([places.get(id(node.among), 0) for node in nodes])
         if morphology:
-            self.of_tag = morphology.of_tags()
-            self.allowed_analyses = morphology.of_words(self.words, lexicon)
+            self.morphology, self.allowed_analyses = morphology, self._analyses(nodes, morphology, lexicon)
 
     def analyses_of(self, nodes: Tensor, tags: Tensor) -> Tensor:
-        """[nodes, analyses]: those of each tag that the node's word has."""
-        return narrowed(self.of_tag.index_select(0, tags), self.allowed_analyses.index_select(0, nodes))
+        """[nodes, slots]: those of its tag's analyses that each node may have."""
+        own = self.allowed_analyses.index_select(0, nodes).gather(1, self.morphology.members.index_select(0, tags))
+        return narrowed(self.morphology.is_member.index_select(0, tags), own)
+
+    def words_of(self, nodes: Tensor) -> list[Within]:
+        return [Within(self.word_lists, self.lists[nodes])] if self.word_lists else []
+
+    def _analyses(self, nodes: list[Given], morphology: Morphology, lexicon: TagCounts) -> Tensor:
+        """[nodes, analyses]: those that the word has, or that a word of the node's list has, and that were asked."""
+        allowed = morphology.of_words(self.words, lexicon)
+        if self.word_lists:
+            allowed &= morphology.of_lists(self.word_lists.masks, lexicon).index_select(0, self.lists)
+        rows: dict[tuple[int, ...], int] = {}
+        own = self.words.new_tensor([rows.setdefault(node.analyses, len(rows)) for node in nodes])
+        asked = allowed.new_zeros(len(rows), allowed.shape[1])
+        for row, analyses in enumerate(rows):
+            asked[row, list(analyses) or slice(None)] = True
+        return allowed & asked.index_select(0, own)
 
     def _tags(self, lexicon: TagCounts, sensible: Tensor) -> Tensor:
         """[nodes, tags]: the given tag, or else those that the word had in the corpus."""

@@ -3,6 +3,7 @@
 An analysis is embedded as the sum of its features, so a rare one shares what was learned of each.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import torch
@@ -45,7 +46,8 @@ class Inventory:
 class Morphology(nn.Module):
     """The weights of the decision, and the words that have each analysis."""
 
-    tags: Tensor  # of each analysis
+    members: Tensor  # [tags, slots]: each tag's analyses that have words, padded with 0
+    is_member: Tensor
     values: Tensor  # [analyses, values]
     readings: Tensor  # [2, readings]: an entry of the lexicon, ascending, and an analysis that it has
     shares: Tensor  # the log of the share of the entry's uses that have the analysis
@@ -55,11 +57,12 @@ class Morphology(nn.Module):
         """`sizes` are those of a node's features, of the query for an analysis, and of the state of its syntax."""
         super().__init__()
         self.inventory, self.sizes = Inventory(config), list(sizes)
-        self.tag_count = len(config.tag_names)
         analyses, values = len(config.analyses), len(self.inventory.values)
         self.embedding = Table(values, sum(sizes), std=0.1)
         self.bias = nn.Parameter(torch.zeros(analyses))
-        self.register_buffer("tags", torch.zeros(analyses, dtype=torch.long))
+        slots = len(config.tag_names), max(Counter(self.inventory.tags).values())
+        self.register_buffer("members", torch.zeros(slots, dtype=torch.long))
+        self.register_buffer("is_member", torch.zeros(slots, dtype=torch.bool))
         self.register_buffer("values", torch.zeros(analyses, values, dtype=torch.bool))
         self.register_buffer("readings", torch.zeros(2, config.reading_count, dtype=torch.long))
         self.register_buffer("shares", torch.zeros(config.reading_count))
@@ -69,7 +72,10 @@ class Morphology(nn.Module):
     def set_statistics(self, statistics: AnalysisStatistics) -> None:
         """Starts as the corpus's distribution of analyses."""
         (entries, analyses), counts = statistics.readings, statistics.reading_counts
-        self.tags.copy_(torch.tensor(self.inventory.tags))
+        used = analyses.unique()
+        for tag in range(len(self.members)):
+            own = used[torch.tensor(self.inventory.tags)[used] == tag]
+            self.members[tag, : len(own)], self.is_member[tag, : len(own)] = own, True
         self.values.copy_(self.inventory.has_value())
         self.readings.copy_(statistics.readings)
         self.shares.copy_((counts / entries.bincount(counts)[entries]).log())
@@ -83,26 +89,32 @@ class Morphology(nn.Module):
     def known(self, analyses: Tensor | None, words: Tensor, tags: Tensor, lexicon: TagCounts) -> Tensor:
         """A word's commonest analysis stands in for one that is missing, or is not one of its tag's."""
         commonest = self.commonest[lexicon.find(words, tags)]
-        if analyses is None:
-            return commonest
-        analyses = analyses * (analyses < len(self.tags))
-        return analyses.where(self.of_tags()[tags, analyses], commonest)
+        return commonest if analyses is None else analyses.where(self._matches(analyses, tags).any(-1), commonest)
 
-    def of_tags(self) -> Tensor:
-        """[tags, analyses]: those that some word has."""
-        has_words = torch.zeros_like(self.tags, dtype=torch.bool).index_fill_(0, self.readings[1], True)
-        return (self.tags == torch.arange(self.tag_count, device=self.tags.device)[:, None]) & has_words
+    def slots(self, analyses: Tensor, tags: Tensor) -> Tensor:
+        return self._matches(analyses, tags).byte().argmax(-1)
+
+    def _matches(self, analyses: Tensor, tags: Tensor) -> Tensor:
+        return (self.members[tags] == analyses[..., None]) & self.is_member[tags]
 
     def of_words(self, words: Tensor, lexicon: TagCounts) -> Tensor:
         """[words, analyses]: those that each word has. The unknown word has them all."""
         distinct, places = words.unique(return_inverse=True)
-        entries, analyses = self.readings
-        rows = words.new_full((lexicon.vocab_size,), len(distinct)).index_copy_(
-            0, distinct, torch.arange(len(distinct), device=words.device)
-        )
-        has = self.values.new_zeros(len(distinct) + 1, len(self.tags))
-        has[rows[lexicon.entries[entries] % lexicon.vocab_size], analyses] = True
-        return has[places] | (words <= UNKNOWN)[:, None]
+        rows = words.new_full((lexicon.vocab_size,), len(distinct))
+        rows[distinct] = torch.arange(len(distinct), device=words.device)
+        has = self.values.new_zeros(len(distinct) + 1, len(self.bias))
+        has[rows[self._words(lexicon)], self.readings[1]] = True
+        has[rows[: UNKNOWN + 1]] = True
+        return has.index_select(0, places)
+
+    def of_lists(self, masks: Tensor, lexicon: TagCounts) -> Tensor:
+        """[lists, analyses]: those that some word of each list has. Takes [lists, vocabulary]."""
+        words = self._words(lexicon)
+        listed = (masks[:, words] & (words != UNKNOWN)).float()
+        return listed.new_zeros(len(masks), len(self.bias)).index_add_(1, self.readings[1], listed) > 0
+
+    def _words(self, lexicon: TagCounts) -> Tensor:
+        return lexicon.entries[self.readings[0]] % lexicon.vocab_size
 
 
 class Analyses:
@@ -112,11 +124,12 @@ class Analyses:
         weight, (entries, analyses) = morphology.embedding.weight, morphology.readings
         tables = (morphology.values.to(weight.dtype) @ weight).split(morphology.sizes, 1)
         self.features, self.outputs, self.syntax = (table.contiguous() for table in tables)
-        self.of_tag, self.values = morphology.of_tags(), morphology.values.float()
+        self.members, self.is_member = morphology.members, morphology.is_member
         self.bias, self.words = morphology.bias, WeightedSets(len(self.features), analyses, entries, morphology.shares)
 
-    def logits(self, queries: Tensor) -> Tensor:
-        return linear(queries, self.outputs, self.bias)
+    def logits(self, queries: Tensor, members: Tensor) -> Tensor:
+        """A node chooses among the few `members` of its tag, by their slots."""
+        return linear(queries, self.outputs, self.bias).gather(1, members)
 
     def words_of(self, analyses: Tensor) -> Within:
         return Within(self.words, analyses)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from modeling_wordgraph.generation.outputs import Columns
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT
 from modeling_wordgraph.syntax.trees import dependents
 from modeling_wordgraph.text.tokenizer import PAD
@@ -26,6 +27,8 @@ class Given:
     is_last: bool = False  # it ends the sentence
     tag: int = ANY
     relation: int = ANY
+    analyses: tuple[int, ...] = ()  # those that it may have; by default any
+    among: Tensor | None = None  # a mask of the words that it may take; nodes should share the same tensor
     # The anchored nodes that come next, by their position among the anchors, counted from 1.
     sibling: int = 0
     left: int = 0
@@ -44,6 +47,7 @@ class Specification:
     root: int = 0  # the position of the anchored root
     heads: list[int] = field(default_factory=list)  # of the anchors, as they were given
     is_lifted: bool = False  # whether any of those had to change, to make the anchors' tree projective
+    columns: Columns | None = None  # the cells of `like` that hold
 
 
 def link_anchors(nodes: list[Given], heads: Sequence[int]) -> int:

@@ -1,7 +1,7 @@
 """Checks a request, and turns it into a specification."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 import torch
 
@@ -22,9 +22,10 @@ from modeling_wordgraph.models.wordgraph.specification import (
     Specification,
     link_anchors,
 )
+from modeling_wordgraph.models.wordgraph.templates import Fit, Fitter, held_columns, kept_places, unfilled
 from modeling_wordgraph.nn.backbone import load_pieces
 from modeling_wordgraph.syntax.lifting import ArcLabels
-from modeling_wordgraph.syntax.sentence import Sentence
+from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
 from modeling_wordgraph.text.spelling import FINAL_MARKS, first_word
 from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 
@@ -32,6 +33,7 @@ from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 class Specifier:
     def __init__(self, config: WordGraphConfig, network: Network, tokenizer: WordGraphTokenizer | None) -> None:
         self.config, self.network, self._tokenizer = config, network, tokenizer
+        self._kept_word = cache(self._in_sentence)
 
     @property
     def tokenizer(self) -> WordGraphTokenizer:
@@ -67,6 +69,8 @@ class Specifier:
             tags = getattr(tree, self.config.tag_set)
             placed[first] = self._mid_sentence(placed[first], tags[first])
             self._anchor(result, tree, list(map(self._in_sentence, placed, tags)))
+            for node, fit in zip(result.anchors, self._fitter.fits(tree) if self.config.analyses else (), strict=False):
+                node.analyses = fit.ids if fit else ()
             if self.config.backbone:
                 self._cut_together(result.anchors, first)
             result.anchors[-1].is_last = len(placed) > 1 and FINAL_MARKS.issuperset(placed[-1])
@@ -87,7 +91,7 @@ class Specifier:
         return result
 
     def _on_a_fixed_tree(self, request: Request) -> Specification:
-        """New words on a given tree. Keywords take nodes with a tag that they had in the corpus."""
+        """New words on a given tree. Keywords take nodes whose tag and features they had in the corpus."""
         tree, result = self._tree(request, "like"), Specification()
         result.shortest, result.longest = request.exact_length(len(tree.heads))
         self._anchor(result, tree, [Given() for _ in tree.heads])
@@ -96,15 +100,61 @@ class Specifier:
             if node.tag == ANY or (node.relation == ANY and head):
                 unseen = f"the tag {tag}" if node.tag == ANY else f"the relation {relation}"
                 raise InputError(f"the model has never seen {unseen}")
-        fixed = {tree.heads.index(0): request.root} if request.root else {}
-        keywords = [keyword for keyword in request.keywords if keyword != request.root]
-        options = [self._places(keyword, result.anchors, tree.relations) for keyword in keywords]
-        if (places := next(_assignments(options, set(fixed)), None)) is None:
-            raise InputError(f"the tree has too few words with the tags of {', '.join(keywords)}")
-        for place, form in (fixed | dict(zip(places, keywords, strict=True))).items():
-            word, node = self._word(FREE, form), result.anchors[place]
-            node.word, node.written, node.text, node.capitalised = word.word, word.written, word.text, word.capitalised
+        fits, root = self._fitter.fits(tree), tree.heads.index(0)
+        if request.root and not self._can_fill(request.root, fits[root]):  # the word counts for more than its features
+            fits[root] = None
+        kept = kept_places(tree) | unfilled(tree, fits)
+        placed = self._keyword_places(request, tree, result.anchors, fits, kept)
+        words = self._kept_words(tree, kept) | {place: self._word(FREE, form) for place, form in placed.items()}
+        for place, (node, fit) in enumerate(zip(result.anchors, fits, strict=True)):
+            node.analyses = fit.ids if fit else ()
+            if word := words.get(place):
+                node.word, node.written, node.text = word.word, word.written, word.text
+                node.capitalised = word.capitalised
+                continue
+            if place - 1 in kept and self.tokenizer.alternates(before := words[place - 1].written):
+                node.among = self._fitter.words_after(before, fit)
+            if fit and not fit.ids and node.among is None:
+                node.among = self._fitter.words(fit)
+        result.columns = held_columns(tree, self._fitter.columns(tree), fits, kept)
         return result
+
+    def _keyword_places(
+        self, request: Request, tree: Sentence, nodes: list[Given], fits: list[Fit | None], kept: set[int]
+    ) -> dict[int, str]:
+        """A place for the root and for each keyword that the tree does not keep already."""
+        root, fixed = tree.heads.index(0), {}
+        if request.root and root not in kept:
+            fixed[root] = request.root
+        elif request.root and request.root.lower() != tree.tokens[root].lower():
+            raise InputError(f"the tree keeps the root {tree.tokens[root]!r}, not {request.root!r}")
+        present = {request.root, *(tree.tokens[place] for place in kept)}
+        keywords = [keyword for keyword in request.keywords if keyword not in present]
+        options = []
+        for keyword in keywords:
+            places = self._places(keyword, nodes, tree.relations)
+            places = [place for place in places if place not in kept and self._can_fill(keyword, fits[place])]
+            options.append(places[: MAX_KEYWORDS + 1])
+        if (chosen := next(_assignments(options, set(fixed)), None)) is None:
+            raise InputError(f"the tree has too few words with the tags and features of {', '.join(keywords)}")
+        return fixed | dict(zip(chosen, keywords, strict=True))
+
+    def _can_fill(self, form: str, fit: Fit | None) -> bool:
+        """A word that the corpus lacks may have any analysis."""
+        if fit is None or not fit.analyses:
+            return fit is None
+        word = self.tokenizer.word_id(form, self.tokenizer.dictionary.tag(fit.analyses[0]))
+        return not UNKNOWN < word < self.config.vocab_size or bool(self._fitter.words(fit)[word])
+
+    def _kept_words(self, tree: Sentence, places: set[int]) -> dict[int, Given]:
+        forms, tags, first = list(tree.tokens), getattr(tree, self.config.tag_set), first_word(tree.tokens)
+        if first in places and EMPTY not in forms[:first]:
+            forms[first] = self._mid_sentence(forms[first], tags[first])
+        return {place: self._kept_word(forms[place], tags[place]) for place in places}
+
+    @cached_property
+    def _fitter(self) -> Fitter:
+        return Fitter(self.config, self._tokenizer)
 
     @cached_property
     def _ends_with_marks(self) -> bool:
@@ -131,7 +181,7 @@ class Specifier:
         weights = lexicon.tag_counts(lexicon.entries.new_tensor(given.word)).cpu()[[node.tag for node in nodes]]
         weights *= torch.tensor([not given.is_word or relation != "punct" for relation in relations])
         order = (weights / torch.empty(len(nodes)).exponential_()).argsort(descending=True)
-        return order[weights[order] > 0][: MAX_KEYWORDS + 1].tolist()
+        return order[weights[order] > 0].tolist()
 
     def _anchor(self, result: Specification, tree: Sentence, nodes: list[Given]) -> None:
         tags, relations = self._ids
