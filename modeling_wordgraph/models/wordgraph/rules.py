@@ -64,7 +64,7 @@ class Costs:
         leaves = _ones(rules.dependents).sum(-1).flatten(0, 1) == 0
         closed = leaves[:, LEFT] * LEFT + leaves[:, RIGHT] * RIGHT
         valencies = torch.arange(VALENCIES, device=closed.device)
-        self.valencies, self.has_sibling = (valencies & closed[:, None] > 0).float(), (valencies >= SIBLING).float()
+        self.valencies, self.has_sibling = (valencies & closed[:, None] > 0).float(), (valencies >= SIBLING) / 2
 
 
 class NodeRules:
@@ -103,7 +103,7 @@ class NodeRules:
         return _cheapest(_at(costs.analyses, self._roles(relations, tags)).add_(clashes))
 
     def valencies(self, possible: Tensor, relations: Tensor, tags: Tensor) -> Tensor:
-        """A slot is opened only if some relation can fill it."""
+        """A slot is opened only if some relation can fill it. If the length demands one, a sibling does least harm."""
         costs = self.costs
         is_full = (self.relation_costs + _at(costs.siblings, relations)).amin(1, keepdim=True).clamp_max_(1)
         total = _at(costs.valencies, self._roles(relations, tags)).addcmul_(is_full, costs.has_sibling)
