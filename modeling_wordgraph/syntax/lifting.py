@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from modeling_wordgraph.syntax.trees import dependents, projectivize
 
+SINGLE = ("nsubj", "nsubj:pass", "nsubjpass", "obj", "dobj")  # a head has at most one of each
+
 
 class ArcLabels:
     """The ids by which a network knows arcs: one for each relation, and then one for each kind of lift."""
@@ -18,6 +20,7 @@ class ArcLabels:
         self.lifts = [(relations.index(own), relations.index(above)) for own, above in lifts]
         self.ids = {lift: label for label, lift in enumerate(self.lifts, self.size)}
         self.relations = [*range(self.size), *(own for own, _ in self.lifts)]  # of each label
+        self.single = {label for label, name in enumerate(relations) if name in SINGLE}
 
     def lift(self, heads: Sequence[int], relations: Sequence[int]) -> tuple[list[int], list[int]]:
         """A projective tree, and its labels. A lift that has no label of its own takes the word's relation."""
@@ -37,7 +40,8 @@ class ArcLabels:
             for word in list(pending):
                 own, above = self.lifts[labels[word - 1] - self.size]
                 wanted = {above} if exact else {other for relation, other in self.lifts if relation == own}
-                found = [head for head in _below(lowered, word) if relations[head - 1] in wanted]
+                full = {head for head, other in zip(lowered, relations, strict=True) if other == own in self.single}
+                found = [head for head in _below(lowered, word) if relations[head - 1] in wanted and head not in full]
                 if found:
                     lowered[word - 1] = next((head for head in found if _is_apart(heads, word, head)), found[0])
                     pending.remove(word)

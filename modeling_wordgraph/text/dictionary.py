@@ -25,6 +25,10 @@ class Analysis(NamedTuple):
     def includes(self, other: "Analysis") -> bool:
         return self.features.items() >= other.features.items()
 
+    def contradicts(self, other: "Analysis") -> bool:
+        own = self.features
+        return any(own.get(name, value) != value for name, value in other.features.items())
+
     def closest(self, candidates: Iterable["Analysis"]) -> "Analysis":
         """Itself, or else the first of those that contradict it least and share most with it."""
         own = self.features

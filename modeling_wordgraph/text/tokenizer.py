@@ -231,7 +231,8 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
             word = index if index < VERBATIM else self.word_id(self._entries[index].form, tag)
             lemmas = {each.analysis: each.lemma for each in reversed(self.dictionary.of_word(word, tag))}
             own = analysis.closest(reversed(lemmas))
-            self._analysed[index, analysis] = lemmas.get(own, EMPTY), *(analysis if analysis.includes(own) else own)
+            says_more = own.includes(analysis) or own.contradicts(analysis)
+            self._analysed[index, analysis] = lemmas.get(own, EMPTY), *(own if says_more else analysis)
         return self._analysed[index, analysis]
 
     def _other_columns(self, index: int, tag: str | None) -> tuple[str, ...]:

@@ -73,9 +73,9 @@ class RuleCounts:
 
         uses, pairs = self.analyses.sum(1), self.siblings + self.siblings.T
         allowed = {
-            "dependents": _usual(self.dependents, self.roles[:, :, None, None]),
-            "of_kinds": _usual(self.of_kinds, self.kinds.bincount(self.analyses.sum(0))[:, None]),
-            "siblings": _usual(pairs, torch.minimum(uses, uses[:, None])),
+            "dependents": _usual(self.dependents, self.roles[:, :, None, None], uses),
+            "of_kinds": _usual(self.of_kinds, self.kinds.bincount(self.analyses.sum(0))[:, None], uses),
+            "siblings": _usual(pairs, uses[:, None], uses),
             "analyses": self._suitable(),
         }
         tables = {name: table | inherited(name, table) for name, table in allowed.items()}
@@ -103,5 +103,6 @@ class RuleCounts:
         return agrees[..., names], (pairs >= EVIDENCE)[..., names]
 
 
-def _usual(counts: Tensor, chances: Tensor) -> Tensor:
-    return (counts > 0) & (counts * RARE >= chances)
+def _usual(counts: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """Whether two things go together. The rarer sets the chances, so a rare relation keeps all its places."""
+    return (counts > 0) & (counts * RARE >= torch.minimum(first, second))
