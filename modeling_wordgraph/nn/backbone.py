@@ -16,6 +16,7 @@ from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModelForCa
 
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.hub.failures import hub_failures
+from modeling_wordgraph.nn.adapter import Update
 from modeling_wordgraph.nn.linear import frozen_linear
 from modeling_wordgraph.nn.sampling import pick
 
@@ -70,6 +71,7 @@ class Pieces:
         self.lead = self._encode([LEAD])["input_ids"][0]
         self.lead_text = self.tokenizer.decode(self.lead)
         self.of, self.text = lru_cache(2**16)(self._of), lru_cache(2**16)(self._text)
+        self.prompt = lru_cache(2**10)(self._prompt)
 
     def with_spans(self, texts: Sequence[str]) -> list[list[tuple[int, int, int]]]:
         """For each text: each piece, with where it starts and ends."""
@@ -83,7 +85,7 @@ class Pieces:
             for ids, spans in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
         ]
 
-    def prompt(self, text: str) -> tuple[int, ...]:
+    def _prompt(self, text: str) -> tuple[int, ...]:
         """The start of a document."""
         start = self.tokenizer.eos_token_id if self.tokenizer.bos_token_id is None else self.tokenizer.bos_token_id
         return (*([] if start is None else [start]), *self._encode([text])["input_ids"][0])
@@ -109,8 +111,8 @@ class Pieces:
 class Backbone:
     """A state is the last layer's output, which predicts the next piece, and then a middle layer's, for syntax."""
 
-    def __init__(self, name: str, revision: str | None, device: torch.device) -> None:
-        self.name, self.pieces = name, load_pieces(name, revision)
+    def __init__(self, name: str, revision: str | None, device: torch.device, update: Update | None = None) -> None:
+        self.name, self.pieces, self.update = name, load_pieces(name, revision), update
         self.device, self.dtype = device, fastest_dtype(device)
         model = _from_pretrained(AutoModelForCausalLM, name, revision, dtype=self.dtype, use_safetensors=True)
         self.body = model.to(device).requires_grad_(False).base_model
@@ -133,6 +135,8 @@ class Backbone:
         scale = float(own @ (logits - logits.mean()) / (own @ own))
         self.embeddings = (table * (1.0 if abs(scale - 1) < 0.05 else scale)).to(self.dtype)
         self._project = frozen_linear(self.embeddings)
+        if update:
+            update.merge_into(self.body)
         if model.num_parameters() < MAX_REPACKED:
             for layer in self.body.modules():
                 if type(layer) is nn.Linear:
@@ -209,7 +213,7 @@ def load_pieces(name: str, revision: str | None) -> Pieces:
 
 
 @lru_cache(2)  # a backbone and a ranker
-def load_backbone(name: str, revision: str | None, device: torch.device) -> Backbone:
+def load_backbone(name: str, revision: str | None, device: torch.device, *update: Update) -> Backbone:
     """Models share it, and none counts it among its own weights."""
     with torch.inference_mode(False), torch.no_grad(), torch.autocast(device.type, enabled=False):
-        return Backbone(name, revision, device)
+        return Backbone(name, revision, device, *update)

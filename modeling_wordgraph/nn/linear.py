@@ -63,7 +63,10 @@ def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tenso
     """`linear` with a weight that never changes. oneDNN would otherwise lay a bfloat16 one out anew at every call."""
     if not (HAS_ONEDNN and weight.is_cpu and weight.dtype == torch.bfloat16):
         return partial(linear, weight=weight, bias=bias)
-    return partial(_product, weight=torch.ops.mkldnn._reorder_linear_weight(weight), bias=bias)
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight)
+    return lambda inputs: (
+        functional.linear(inputs, weight, bias) if inputs.requires_grad else _product(inputs, packed, bias)
+    )
 
 
 class Linear(nn.Linear):

@@ -1,58 +1,91 @@
 """Teaches WordGraph on a backbone to write to order, by making up requests that its training sentences answer."""
 
 import random
+from itertools import takewhile
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.wordgraph.backbone.alignment import tail_length
-from modeling_wordgraph.models.wordgraph.specification import ANCHORED, FREE, KEYWORD, SHAPE
-from modeling_wordgraph.syntax.sentence import MAX_WORDS
+from modeling_wordgraph.models.wordgraph.backbone.oracle import GoldTree
+from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
+from modeling_wordgraph.models.wordgraph.specification import (
+    ANCHORED,
+    BLANK,
+    FREE,
+    KEYWORD,
+    LITERAL,
+    SHAPE,
+    Specification,
+)
+from modeling_wordgraph.nn.backbone import Pieces
+from modeling_wordgraph.syntax.sentence import EMPTY, MAX_WORDS, Sentence
 from modeling_wordgraph.syntax.trees import breadth_first
 from modeling_wordgraph.text.tokenizer import PAD
 from modeling_wordgraph.training.batches import Batch
 from modeling_wordgraph.training.objective import Data, Objective, Share
 
-KEYWORD_ROWS, ROOT_ROWS, SKELETON_ROWS = 0.3, 0.03, 0.05  # shares of the corpus
-KEYWORD_COUNTS = (1, 1, 1, 1, 2, 2, 3, 3, 3, 4, 5, 6)
+ROOT_ROWS, SKELETON_ROWS, FRAME_ROWS = 0.02, 0.04, 0.07  # shares of the corpus
+LEMMA_ROWS, PHRASE_ROWS = 0.4, 0.1  # shares of the sentences with keywords
 WINDOWS = (1, 1, 2, 3, 5, 8, 12, 16, 30, 30, 30, 30)  # how many lengths a request allows
 
 
-def draw_given(
-    tokens: list[str],
-    words: list[int],
-    heads: list[int],
-    piece_counts: list[int],
-    hidden: list[int],
-    draws: random.Random,
-) -> list[int]:
-    """For each word of a sentence, whether it is free, a keyword or anchored. Fused words are never keywords."""
-    given, kind, root = [FREE] * len(words), draws.random(), heads.index(0)
-    is_alone = [bool(count) and not tail_length(piece_counts, place) for place, count in enumerate(piece_counts)]
-    if kind < SKELETON_ROWS:
-        share = draws.uniform(0.5, 1)
-        for word in breadth_first(heads):
-            is_kept = draws.random() < share or not is_alone[word - 1] or not tokens[word - 1].isalnum()
-            given[word - 1] = ANCHORED * (word - 1 == root or (is_kept and given[heads[word - 1] - 1] == ANCHORED))
-        if any(hidden) or any(
-            given[place] != given[place - 1] for place, count in enumerate(piece_counts) if not count
-        ):
-            return [FREE] * len(words)
-    elif kind < SKELETON_ROWS + ROOT_ROWS and is_alone[root] and not hidden[root]:
-        given[root] = ANCHORED
-    if draws.random() < 0.2 if any(given) else kind > 1 - KEYWORD_ROWS:
-        # People ask for content words more than for "the", so rarer words are likelier to win this race.
-        urges = {
-            place: min(word, 300) / draws.expovariate(1)
-            for place, word in enumerate(words)
-            if is_alone[place] and not given[place] and not hidden[place] and tokens[place][0].isalnum()
-        }
-        for place in sorted(urges, key=urges.__getitem__)[-min(draws.choice(KEYWORD_COUNTS), (len(urges) + 1) // 2) :]:
-            given[place] = KEYWORD
-    return given
+def draw_request(
+    tree: GoldTree, sentence: Sentence, pieces: Pieces, config: WordGraphConfig, draws: random.Random
+) -> Specification:
+    """Sets `tree.given`, the words that a prompt tells of, and returns that request."""
+    counts, kind = tree.piece_counts, draws.random()
+    # Fused words are given only as part of a sentence to expand, and hidden ones never.
+    alone = [place for place, count in enumerate(counts) if count and not tail_length(counts, place)]
+    alone = [place for place in alone if not tree.hidden[place]]
+    if kind < ROOT_ROWS and (root := tree.heads.index(0)) in alone:
+        tree.given[root] = ANCHORED
+    elif ROOT_ROWS <= kind < ROOT_ROWS + SKELETON_ROWS:
+        tree.given = _skeleton(tree, sentence, alone, draws)
+    elif 0 <= kind - ROOT_ROWS - SKELETON_ROWS < FRAME_ROWS:
+        tree.given = _frame(tree, alone, draws)
+
+    free = [place for place in alone if tree.given[place] == FREE and sentence.tokens[place][0].isalnum()]
+    if not free or (draws.random() >= 0.2 if any(tree.given) else kind < 1 - config.keyword_share):
+        return tree.specification(pieces)
+    # People ask for content words more than for "the", so rarer words are likelier to win this race.
+    urges = {place: min(tree.rarity(place), 1500) ** 2 / draws.expovariate(1) for place in free}
+    count = min(draws.choice(config.keyword_counts), (len(free) + 1) // 2)
+    chosen, style, followers = sorted(free, key=urges.__getitem__)[-count:], draws.random(), []
+    if style < PHRASE_ROWS:
+        followers = list(takewhile(free.__contains__, range(chosen[-1] + 1, chosen[-1] + draws.choice((2, 2, 3, 4)))))
+        chosen = [*chosen[-3:], *followers]
+    for place in chosen:
+        tree.given[place] = KEYWORD
+    request = tree.specification(pieces)
+    for place, keyword in zip(sorted(set(chosen)), request.keywords, strict=True):
+        keyword.follows = place in followers
+        if style > 1 - LEMMA_ROWS and sentence.lemmas[place] != EMPTY:
+            keyword.lemma = sentence.lemmas[place]
+    return request
+
+
+def _skeleton(tree: GoldTree, sentence: Sentence, alone: list[int], draws: random.Random) -> list[int]:
+    """A pruned tree to expand."""
+    given, share = [FREE] * len(tree.heads), draws.uniform(0.5, 1)
+    for word in breadth_first(tree.heads):
+        is_kept = draws.random() < share or word - 1 not in alone or not sentence.tokens[word - 1].isalnum()
+        head = tree.heads[word - 1]
+        given[word - 1] = ANCHORED * (not head or (is_kept and given[head - 1] == ANCHORED))
+    splits = any(given[place] != given[place - 1] for place, count in enumerate(tree.piece_counts) if not count)
+    return [FREE] * len(given) if splits or any(tree.hidden) else given
+
+
+def _frame(tree: GoldTree, alone: list[int], draws: random.Random) -> list[int]:
+    """A pattern whose literals are a share of the common words, and a smaller one of the others."""
+    common, rare = draws.choice((0.3, 0.6, 1.0)), draws.choice((0.0, 0.0, 0.2, 0.5))
+    kept = {place for place in alone if draws.random() < (common if tree.rarity(place) < 700 else rare)}
+    if not all(tree.piece_counts):
+        return tree.given
+    return [LITERAL if place in kept else BLANK for place in range(len(tree.heads))]
 
 
 class BackboneLikelihood(Objective):
@@ -70,6 +103,10 @@ class BackboneLikelihood(Objective):
         super().__init__(model, data, **options)
         if not model.config.backbone:
             raise InputError("the objective backbone-likelihood needs a backbone")
+
+    def players(self) -> list[tuple[list[nn.Parameter], float]]:
+        """The stored states hold only while the adapter stays as it is."""
+        return [([each for name, each in self.named_parameters() if ".adapter." not in name], 1.0)]
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         real, labels = batch["input_ids"] != PAD, batch["label_ids"]

@@ -11,6 +11,7 @@ from modeling_wordgraph.generation.settings import read_settings
 from modeling_wordgraph.hub.pushing import SentenceGenerationConfig
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.registry import MODELS
+from modeling_wordgraph.training.adaptation import Adaptation
 from modeling_wordgraph.training.backbone_requests import BackboneLikelihood
 from modeling_wordgraph.training.grammar import GrammarAdversarial, GrammarLikelihood
 from modeling_wordgraph.training.guided import Guided
@@ -22,6 +23,7 @@ from modeling_wordgraph.training.seqgan import SeqGAN
 OBJECTIVES: dict[str, type[Objective]] = {
     "likelihood": Likelihood,
     "guided": Guided,
+    "adaptation": Adaptation,
     "backbone-likelihood": BackboneLikelihood,
     "scheduled-sampling": ScheduledSampling,
     "grammar-likelihood": GrammarLikelihood,

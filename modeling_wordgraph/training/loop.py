@@ -69,6 +69,7 @@ class StageLoop:
             self.run,
             min(self.steps_per_epoch, MAX_CHECK_STEPS, math.ceil(self.steps / self.objective.checks)),
         )
+        self.objective.prepare(quiet=not self.accelerator.is_main_process)
         if run.step == 0 and self.objective.keeps_start:
             self._check()
         quiet = None if self.accelerator.is_main_process else True

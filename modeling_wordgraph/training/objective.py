@@ -47,6 +47,11 @@ class Objective(nn.Module):
         super().__init__()
         self.model, self.data, self.options = model, data, self.Options(**options)
 
+    def prepare(self, quiet: bool) -> None:
+        """Any slow work that must precede the first batch. Every process has the same weights by then."""
+        for examples in (self.data.train, self.data.valid):
+            examples.prepare(self.model, quiet)
+
     def players(self) -> list[tuple[list[nn.Parameter], float]]:
         """The parameters to train, in groups, each with its multiple of the learning rate."""
         return [(list(self.parameters()), 1.0)]

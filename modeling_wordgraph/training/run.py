@@ -124,14 +124,13 @@ def _finish(
     run, results = checkpoint.run, {}
     if accelerator.is_main_process:
         rehearse_export(checkpoint, folder, data)
-    for examples in (data.train, data.valid):
-        examples.prepare(model.to(accelerator.device), quiet=not accelerator.is_main_process)
     accelerator.init_trackers("wordgraph")
     logger.info("Training %s parameters on %s sentences.", f"{model.num_parameters():,}", f"{len(data.train):,}")
     for stage in recipe.stages[run.stage :]:
         seed_all(accelerator.device, run.seed, run.stage)
         objective = OBJECTIVES[stage.objective](model, data, **stage.options)
-        StageLoop(accelerator, objective, stage, checkpoint, folder).train()
+        if any(parameters for parameters, _ in objective.players()):  # an adapter of rank 0 has none
+            StageLoop(accelerator, objective, stage, checkpoint, folder).train()
         accelerator.free_memory()
         run.stage, run.step, run.best_rank = run.stage + 1, 0, float("inf")
         checkpoint.objective, checkpoint.optimizer = {}, {}

@@ -10,6 +10,7 @@ from torch import Tensor
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.wordgraph.backbone.alignment import padded, piece_columns
+from modeling_wordgraph.nn.adapter import adapted_sizes
 from modeling_wordgraph.nn.backbone import load_backbone, load_pieces
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.sentence import Sentence
@@ -22,7 +23,7 @@ class WordGraphConfig(SentenceConfig):
     uses_tags: ClassVar[bool] = True
     uses_trees: ClassVar[bool] = True
     counted: ClassVar[frozenset[str]] = frozenset(
-        {"backbone_digest", "backbone_size", "backbone_state_size", "piece_entries", "fused_words"}
+        {"backbone_digest", "backbone_size", "backbone_state_size", "adapted_sizes", "piece_entries", "fused_words"}
     )
 
     propagation: str = "causal"
@@ -41,9 +42,13 @@ class WordGraphConfig(SentenceConfig):
     # On a backbone only.
     backbone: str | None = None  # a Hub id or a folder
     backbone_revision: str | None = None  # a commit; by default the latest when training starts
+    adapter_rank: int = 0  # of the update to the backbone's linear layers
+    keyword_share: float = 0.3  # of the training sentences, those whose prompt gives some of their words
+    keyword_counts: list[int] = field(default_factory=lambda: [1, 1, 1, 1, 2, 2, 3, 3, 3, 4, 5, 6])  # to draw from
     backbone_digest: str | None = None
     backbone_size: int = 0
     backbone_state_size: int = 0
+    adapted_sizes: list[int] = field(default_factory=lambda: [0, 0])
     piece_entries: int = 0
     fused_words: dict[str, list[str]] = field(default_factory=dict)
 
@@ -62,6 +67,8 @@ class WordGraphConfig(SentenceConfig):
             raise InputError('a backbone goes with propagation = "backbone", as in the recipe wordgraph-backbone')
         if self.backbone and self.final_round:
             raise InputError("a model on a backbone has no final round")
+        if min(self.keyword_counts, default=0) < 1:
+            raise InputError("keyword_counts must list numbers of 1 or more")
         self.require("update_function", "linear", "recurrent")
         super().__post_init__(**kwargs)
 
@@ -70,7 +77,7 @@ class WordGraphConfig(SentenceConfig):
         if self.backbone and statistics.pieces:
             backbone = load_backbone(self.backbone, self.backbone_revision, torch.device("cpu"))
             self.backbone_size, self.backbone_state_size = backbone.size, backbone.state_size
-            self.backbone_digest = backbone.digest
+            self.backbone_digest, self.adapted_sizes = backbone.digest, list(adapted_sizes(backbone.body))
             self.piece_entries, self.fused_words = len(statistics.pieces.entries), statistics.pieces.fused
 
     def text_inputs(self, sentences: Sequence[Sentence], hide_identifiers: bool) -> dict[str, Tensor]:

@@ -20,7 +20,7 @@ from modeling_wordgraph.models.wordgraph.network import Network, Trees
 from modeling_wordgraph.models.wordgraph.roles import names_in_use
 from modeling_wordgraph.models.wordgraph.specification import Specification
 from modeling_wordgraph.models.wordgraph.specifier import Specifier
-from modeling_wordgraph.nn.backbone import Backbone, load_backbone
+from modeling_wordgraph.nn.backbone import Backbone
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
@@ -50,9 +50,7 @@ class WordGraphModel(SentenceModel):
         return names_in_use(self.network.roles, self.config.arc_relations)
 
     def ranker(self, name: str | None) -> Backbone:
-        if name or not self.config.backbone:
-            return super().ranker(name)
-        return load_backbone(self.config.backbone, self.config.backbone_revision, self.device)
+        return self.network.backbone if isinstance(self.network, BackboneNetwork) and not name else super().ranker(name)
 
     def get_input_embeddings(self) -> nn.Module:
         return self.network.input_embeddings

@@ -12,7 +12,8 @@ from modeling_wordgraph.syntax.trees import dependents
 from modeling_wordgraph.text.tokenizer import PAD
 
 # A keyword may go anywhere, and an anchored node has its place in the tree. A shape is such a node without its word.
-FREE, KEYWORD, ANCHORED, SHAPE = range(4)
+# The words of a pattern have their places in the sentence: each is a literal, a tag, or a blank.
+FREE, KEYWORD, ANCHORED, SHAPE, LITERAL, TAGGED, BLANK = range(7)
 ANY = -1  # the model chooses the tag or the relation
 
 
@@ -23,6 +24,8 @@ class Given:
     written: int = PAD  # as the tokenizer spells it
     text: str | None = None  # as a backbone reads it, with any space before it; empty if it is fused to the word before
     capitalised: str = ""  # the same, at the start of a sentence
+    lemma: str = ""  # if any of its inflections will do
+    follows: bool = False  # it comes straight after the keyword before it, in one phrase
     is_word: bool = False  # it has a letter or a digit, and so is never punctuation
     is_last: bool = False  # it ends the sentence
     tag: int = ANY
@@ -44,6 +47,8 @@ class Specification:
     keywords: list[Given] = field(default_factory=list)
     needs_mark: bool = False  # whether the last word is kept for a full stop or its like
     anchors: list[Given] = field(default_factory=list)  # in reading order
+    pattern: list[Given] = field(default_factory=list)  # one for each word
+    relations: list[int] = field(default_factory=list)  # that must occur
     root: int = 0  # the position of the anchored root
     heads: list[int] = field(default_factory=list)  # of the anchors, as they were given
     is_lifted: bool = False  # whether any of those had to change, to make the anchors' tree projective

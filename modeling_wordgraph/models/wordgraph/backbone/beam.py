@@ -14,7 +14,6 @@ from torch import Tensor
 
 from modeling_wordgraph.models.wordgraph.backbone.alignment import tail_length
 from modeling_wordgraph.models.wordgraph.backbone.network import BackboneNetwork
-from modeling_wordgraph.models.wordgraph.backbone.prompts import prompt_for
 from modeling_wordgraph.models.wordgraph.backbone.scorer import Step, penalised
 from modeling_wordgraph.models.wordgraph.backbone.transitions import OPEN, STOP, WRITE, Move, State
 from modeling_wordgraph.models.wordgraph.policy import TeacherForcing
@@ -58,7 +57,7 @@ class Beam:
         self.network, self.words, self.seen = network, words, Roles(network.roles)
         self.specifications = [Specification(longest=MAX_WORDS, label=label) for label in labels]
         pieces = [[piece for word in sentence for piece in word] for sentence in words]
-        self.prefixes = network.prefixes(network.read(list(map(prompt_for, self.specifications)), pieces))
+        self.prefixes = network.prefixes(network.read(network.prompts(self.specifications), pieces))
         self.starts = list(accumulate((len(each) + 1 for each in pieces), initial=1))
 
     def parses(self) -> list[Parse]:

@@ -20,7 +20,7 @@ from modeling_wordgraph.models.wordgraph.network import Network, Trees, TreeScor
 from modeling_wordgraph.models.wordgraph.policy import Policy, TeacherForcing
 from modeling_wordgraph.models.wordgraph.roles import Roles
 from modeling_wordgraph.models.wordgraph.specification import Specification
-from modeling_wordgraph.nn.backbone import Reader
+from modeling_wordgraph.nn.backbone import Reader, load_backbone
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.tokenizer import PAD
 
@@ -53,12 +53,16 @@ class BackboneNetwork(Scorer, Network):
         self.lexicon.set_statistics(statistics)
         self.length_counts.copy_(statistics.length_counts)
         self.roles.copy_(statistics.roles)
-        self.piece_counts.set_statistics(statistics.pieces, self.backbone)
-        self._word_head = None
+        backbone = load_backbone(self.config.backbone, self.config.backbone_revision, self.roles.device)
+        self.piece_counts.set_statistics(statistics.pieces, backbone)
+        self.forget_backbone()
         sample = statistics.pieces.sample
-        states = self.read([prompt_for(Specification())] * len(sample), sample)[:, : len(self.state_mean)]
+        states = self.read(self.prompts([Specification()]) * len(sample), sample)[:, : len(self.state_mean)]
         self.state_mean.copy_(states.mean(0))
         self.state_scale.copy_(0.5 / (states.std(0, correction=0) + 0.05 * states.std(0, correction=0).mean() + 1e-6))
+
+    def prompts(self, specifications: list[Specification]) -> list[tuple[int, ...]]:
+        return [prompt_for(each, self.backbone.pieces) for each in specifications]
 
     # All the steps of gold trees.
 
@@ -68,7 +72,7 @@ class BackboneNetwork(Scorer, Network):
         specifications = [gold.specification(self.backbone.pieces) for gold in golds]
         states = trees.states
         if states is None:
-            states = self.read(list(map(prompt_for, specifications)), [gold.pieces for gold in golds])
+            states = self.read(self.prompts(specifications), [gold.pieces for gold in golds])
         prefixes, steps, position = self.prefixes(states), GoldSteps(), 1
         for row, (gold, specification) in enumerate(zip(golds, specifications, strict=True)):
             steps.add(gold, specification, position, row * (width + 1), width)
@@ -119,12 +123,7 @@ class BackboneNetwork(Scorer, Network):
         return ConstrainedSampling(self.word_head, settings, constraints)
 
     def new_cache(self, forest: InOrderForest, policy: Policy) -> BackboneCache:
-        specifications = [tree.state.specification for tree in forest.trees]
-        prompts = {
-            key: self.backbone.pieces.prompt(prompt_for(each))
-            for key, each in {id(each): each for each in specifications}.items()
-        }
-        reader = Reader(self.backbone, [prompts[id(each)] for each in specifications])
+        reader = Reader(self.backbone, self.prompts([tree.state.specification for tree in forest.trees]))
         distinct, rows = reader.first_states.unique(dim=0, return_inverse=True)
         return BackboneCache(
             reader=reader, prefixes=self.prefixes(self.with_masses(distinct)[rows]), roles=Roles(self.roles)

@@ -17,8 +17,11 @@ from modeling_wordgraph.models.wordgraph.backbone.transitions import (
 from modeling_wordgraph.models.wordgraph.specification import (
     ANCHORED,
     ANY,
+    BLANK,
     KEYWORD,
+    LITERAL,
     SHAPE,
+    TAGGED,
     Given,
     Specification,
     link_anchors,
@@ -41,13 +44,18 @@ class GoldTree:
     label: int = 0
     bounds: Sequence[int] = (1, MAX_WORDS)  # on the length, as the network is told
 
+    def rarity(self, place: int) -> int:
+        """Tokenizers number their pieces about by frequency."""
+        start = sum(self.piece_counts[:place])
+        return sum(self.pieces[start : start + self.piece_counts[place]])
+
     def specification(self, pieces: Pieces) -> Specification:
         """The request that this tree answers."""
         result = Specification(shortest=self.bounds[0], longest=self.bounds[1], label=self.label)
         ends, anchored = list(accumulate(self.piece_counts, initial=0)), []
         for place, kind in enumerate(self.given):
             node = Given(kind=kind)
-            if kind in (KEYWORD, ANCHORED):
+            if kind in (KEYWORD, ANCHORED, LITERAL):
                 node.text = node.capitalised = pieces.text(tuple(self.pieces[ends[place] : ends[place + 1]]))
                 # A first capital would tell the network where the word goes.
                 node.text = (
@@ -56,6 +64,9 @@ class GoldTree:
                 node.capitalised = node.capitalised[:2].upper() + node.capitalised[2:]
             if kind == KEYWORD:
                 result.keywords.append(node)
+            elif kind in (LITERAL, TAGGED, BLANK):
+                node.tag = self.tags[place] if kind == TAGGED else ANY
+                result.pattern.append(node)
             elif kind in (ANCHORED, SHAPE):
                 node.tag, node.relation = self.tags[place], self.relations[place]
                 result.anchors.append(node)

@@ -1,13 +1,31 @@
-"""What the backbone reads before a sentence. It holds any given words, so the backbone expects them too."""
+"""What the backbone reads before a sentence. It holds any given words, so the backbone expects them too.
+
+A saved adapter has learned these very words, so changing them changes the format.
+"""
 
 from modeling_wordgraph.models.wordgraph.specification import Specification
-from modeling_wordgraph.nn.backbone import OPENING
+from modeling_wordgraph.nn.backbone import OPENING, Pieces
 
 
-def prompt_for(specification: Specification) -> str:
-    lines = []
-    if keywords := sorted((str(given.text).strip() for given in specification.keywords), key=str.lower):
-        lines.append(f"Words: {', '.join(keywords)}")
-    if anchors := "".join(given.text or "" for given in specification.anchors):
-        lines.append(f"{'Words' if len(specification.anchors) == 1 else 'Shortened'}:{anchors}")
+def prompt_for(specification: Specification, pieces: Pieces) -> tuple[int, ...]:
+    return pieces.prompt(prompt_text(specification))
+
+
+def prompt_text(specification: Specification) -> str:
+    words: list[str] = []
+    lemmas = [given.lemma for given in specification.keywords if given.lemma]
+    for given in specification.keywords:
+        if given.follows:
+            words[-1] += str(given.text)
+        elif not given.lemma:
+            words.append(str(given.text).strip())
+    lines = [
+        f"{name}: {', '.join(sorted(each, key=str.lower))}"
+        for name, each in (("Words", words), ("Lemmas", lemmas))
+        if each
+    ]
+    texts = [given.text for given in specification.pattern or specification.anchors]
+    if any(texts):
+        name = "Frame" if None in texts or specification.pattern else "Root" if len(texts) == 1 else "Shortened"
+        lines.append(f"{name}:{''.join(' _' if text is None else text for text in texts)}")
     return "\n".join([*lines, specification.context or OPENING])

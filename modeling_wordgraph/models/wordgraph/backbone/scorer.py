@@ -16,6 +16,7 @@ from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.policy import Policy
 from modeling_wordgraph.models.wordgraph.roles import UNSEEN_ROLE, Roles
 from modeling_wordgraph.models.wordgraph.specification import ANY
+from modeling_wordgraph.nn.adapter import Adapter
 from modeling_wordgraph.nn.backbone import Backbone, Reader, load_backbone
 from modeling_wordgraph.nn.layers import Dropout, FeedForward, Table
 from modeling_wordgraph.nn.lexicon import TagCounts
@@ -101,22 +102,31 @@ class Scorer(nn.Module):
         self.register_buffer("roles", torch.ones(3, relations, tags, dtype=torch.long))
         self.register_buffer("state_mean", torch.zeros(config.backbone_state_size))
         self.register_buffer("state_scale", torch.ones(config.backbone_state_size))
+        self.adapter = Adapter(config.adapter_rank, *config.adapted_sizes)
         self._word_head: PieceHead | None = None
+        self.register_load_state_dict_post_hook(Scorer.forget_backbone)
 
     @property
     def backbone(self) -> Backbone:
-        assert self.config.backbone is not None
-        backbone = load_backbone(self.config.backbone, self.config.backbone_revision, self.roles.device)
-        if backbone.digest != self.config.backbone_digest:
-            raise InputError(f"{backbone.name} is no longer the language model that this model was trained on")
-        return backbone
+        """With the adapter merged in."""
+        return self.word_head.backbone
 
     @property
     def word_head(self) -> PieceHead:
-        if self._word_head is None or self._word_head.backbone is not self.backbone:
-            with torch.inference_mode(False), torch.no_grad(), torch.autocast(self.roles.device.type, enabled=False):
-                self._word_head = PieceHead(self.backbone, self.piece_counts, self.config.fused_words)
+        config, device = self.config, self.roles.device
+        if self._word_head is None or self._word_head.backbone.device != device:
+            backbone = load_backbone(
+                config.backbone, config.backbone_revision, device, *filter(None, [self.adapter.update()])
+            )
+            if backbone.digest != config.backbone_digest:
+                raise InputError(f"{backbone.name} is no longer the language model that this model was trained on")
+            with torch.inference_mode(False), torch.no_grad(), torch.autocast(device.type, enabled=False):
+                self._word_head = PieceHead(backbone, self.piece_counts, config.fused_words)
         return self._word_head
+
+    def forget_backbone(self, *unused: object) -> None:
+        """Must follow any change to the adapter or to the counts of pieces."""
+        self._word_head = None
 
     def __getstate__(self) -> dict:
         return super().__getstate__() | {"_word_head": None}  # a copy shares the backbone
@@ -129,10 +139,10 @@ class Scorer(nn.Module):
         with torch.autocast(states.device.type, enabled=False):
             return torch.cat([states, self.word_head.masses(states)], 1)
 
-    def read(self, prompts: Sequence[str], sentences: Sequence[Sequence[int]]) -> Tensor:
+    def read(self, prompts: Sequence[tuple[int, ...]], sentences: Sequence[Sequence[int]]) -> Tensor:
         """`with_masses` before each sentence's first piece and after each of its pieces, end to end."""
         backbone = self.backbone
-        reader = Reader(backbone, list(map(backbone.pieces.prompt, prompts)))
+        reader = Reader(backbone, prompts)
         pieces = nn.utils.rnn.pad_sequence([torch.tensor(each, dtype=torch.long) for each in sentences], True)
         states = torch.cat([reader.first_states[:, None], reader.read(pieces.to(backbone.device))], 1)
         return self.with_masses(torch.cat([row[: len(each) + 1] for row, each in zip(states, sentences, strict=True)]))
