@@ -2,23 +2,27 @@
 
     python examples/augment_parser.py train.conllu dev.conllu test.conllu
 
-For each seed it takes 500 real sentences, trains WordGraph on them, and trains a spaCy parser twice
-for the same number of updates: on the real sentences alone, and with generated ones mixed in at first.
+For each seed it takes 500 real sentences, trains WordGraph on them, and trains a spaCy parser three times
+for the same number of updates: on the real sentences alone, with those of `augment` mixed in at first, and with trees
+whose content words were swapped at random.
 """
 
 import random
 import statistics
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import spacy
+import torch
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from modeling_wordgraph import Sentence, load
+from modeling_wordgraph import Sentence, augment, load
+from modeling_wordgraph.augmentation import content_places
 from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
-from modeling_wordgraph.evaluation.sweep import draw
 from modeling_wordgraph.syntax.conllu import format_conllu
 from modeling_wordgraph.training import train
 
@@ -68,6 +72,22 @@ def parser_scores(
     return attachment(nlp.from_bytes(best), test)
 
 
+def swapped(trees: list[Sentence], count: int, draws: random.Random) -> list[Sentence]:
+    """The simple alternative: each content word gives way to one from anywhere with the same tags and features."""
+    words = defaultdict(list)
+    for tree in trees:
+        for at in content_places(tree):
+            words[tree.upos[at], tree.xpos[at], tree.feats[at]].append(tree.tokens[at])
+
+    def new(tree: Sentence) -> Sentence:
+        tokens = list(tree.tokens)
+        for at in content_places(tree):
+            tokens[at] = draws.choice(words[tree.upos[at], tree.xpos[at], tree.feats[at]])
+        return replace(tree, tokens=tokens)
+
+    return [new(tree) for tree in trees for _ in range(count)]
+
+
 def main(
     train_file: Path,
     dev_file: Path,
@@ -78,21 +98,19 @@ def main(
     seeds: int = 3,
 ) -> None:
     pool, dev, test = (list(read_conllu(path, need_trees=True)) for path in (train_file, dev_file, test_file))
-    scores: dict[str, list[tuple[float, float]]] = {"real": [], "real and generated": []}
+    scores: dict[str, list[tuple[float, float]]] = {"real": [], "real and swapped": [], "real and augmented": []}
     for seed in range(seeds):
         real = random.Random(seed).sample(pool, size)
         with TemporaryDirectory() as folder:
-            Path(folder, "real.conllu").write_text("".join(map(format_conllu, real, range(size))), encoding="utf-8")
+            Path(folder, "real.conllu").write_text(
+                "".join(map(format_conllu, real, range(size), strict=True)), encoding="utf-8"
+            )
             train(Path(folder, "real.conllu"), Path(folder, "model"), seed=seed)
             model, tokenizer = load(Path(folder, "model"))
-        # New words on the real trees keep the syntax sound, and part it from any one sentence's words.
-        shapes = [
-            each
-            for each in real
-            if set(each.relations) <= set(model.config.relation_names) and set(each.upos) <= set(model.config.tag_names)
-        ]
-        extra = draw(model, tokenizer, -(-generated // len(shapes)), seed, like=shapes, temperature=1.0)
-        for name, sentences in zip(scores, ([], extra), strict=True):
+        torch.manual_seed(seed)
+        count = -(-generated // size)
+        added = [], swapped(real, count, random.Random(seed)), list(augment(model, tokenizer, real, count))
+        for name, sentences in zip(scores, added, strict=True):
             scores[name].append(parser_scores(real, sentences, dev, test, updates, seed))
             print("seed {}, {}: LAS {:.1f}, UAS {:.1f}".format(seed, name, *scores[name][-1]), flush=True)
     for name, rows in scores.items():

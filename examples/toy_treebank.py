@@ -25,7 +25,7 @@ class Node:
         self.left: list[Node] = []
         self.right: list[Node] = []
 
-    def in_order(self, head: "Node | None" = None) -> list[tuple["Node", "Node | None"]]:
+    def in_order(self, head: Node | None = None) -> list[tuple[Node, Node | None]]:
         left, right = ([pair for child in side for pair in child.in_order(self)] for side in (self.left, self.right))
         return [*left, (self, head), *right]
 

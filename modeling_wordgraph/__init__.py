@@ -1,5 +1,6 @@
 """Syntax-guided text generation. Importing the package registers its models and its pipeline."""
 
+from modeling_wordgraph.augmentation import augment
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.generation.request import Request
 from modeling_wordgraph.loading import checkpoint_path, load
@@ -24,6 +25,7 @@ __all__ = [
     "WordGraphConfig",
     "WordGraphModel",
     "WordGraphTokenizer",
+    "augment",
     "checkpoint_path",
     "load",
 ]

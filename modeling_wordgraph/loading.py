@@ -21,6 +21,7 @@ from modeling_wordgraph.hub.remote_code import is_code_file
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.registry import MODELS
+from modeling_wordgraph.nn.devices import usable_device
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 DEFAULT_MODEL = "wordgraph-imdb"
@@ -54,10 +55,7 @@ def load(name: str | Path = DEFAULT_MODEL, device: str = "cpu") -> tuple[Sentenc
     pickles or kernels to fetch, and would make up any weights that are missing.
     """
     model, tokenizer = Source(name).load()
-    try:
-        return model.to(device), tokenizer
-    except (RuntimeError, AssertionError) as error:  # PyTorch asserts that it was built with CUDA
-        raise InputError(f"cannot use the device {device}: {str(error).splitlines()[0]}") from None
+    return model.to(usable_device(device)), tokenizer
 
 
 class Source:
@@ -96,6 +94,8 @@ class Source:
             )
             tokenizer = self._read("vocabulary.json", lambda file: WordGraphTokenizer(vocabulary=_json(file)))
             model.check_tokenizer(tokenizer)
+        if config.paired_marks is None:
+            config.learn_marks(tokenizer)
         model.name_or_path = config.name_or_path = tokenizer.name_or_path = self.location
         return model, tokenizer
 

@@ -9,6 +9,7 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from modeling_wordgraph.generation.request import REQUEST_FIELDS, Request
 from modeling_wordgraph.hub.pushing import PushMixin
+from modeling_wordgraph.nn.devices import default_device
 
 TASK = "syntax-generation"
 
@@ -24,6 +25,11 @@ class SyntaxGenerationPipeline(PushMixin, Pipeline):
     _load_processor: Any = False
     _load_image_processor: Any = False
     _load_feature_extractor: Any = False
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        if options.get("device") is None:
+            options["device"] = default_device()
+        super().__init__(*args, **options)
 
     def __call__(self, inputs: Any = None, *args: Any, **options: Any) -> Any:
         options = self._forward_params | options

@@ -14,7 +14,9 @@ import pytest
 from hub_server import Hub
 from hypothesis import HealthCheck, settings
 
-OUTSIDE = dict(os.environ)
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "600"  # a wait of over 24 days, if one is set, overflows the HTTP client's timer
+# A worker of pytest-xdist inherits the changes below, so the first process notes what there was before them.
+OUTSIDE = json.loads(os.environ.setdefault("WORDGRAPH_TESTS_OUTSIDE", json.dumps(dict(os.environ))))
 HUB, HOME = Hub(), tempfile.mkdtemp(prefix="wordgraph-tests-")
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)
 # The Hugging Face libraries read these once, when they are imported.

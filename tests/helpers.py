@@ -61,7 +61,7 @@ def small_recipe(name, steps, **model):
     recipe = load_recipe(name).with_limits(max_steps=steps, epochs=100, batch_size=32)
     recipe.model |= SMALL.get(name, {"embedding_size": 8, "hidden_size": 8}) | model
     if name == "wordgraph-backbone":
-        recipe.model["backbone"], recipe.stages[0].learning_rate = tiny_backbone(), 0.01
+        recipe.model["backbone"], recipe.stages[1].learning_rate = tiny_backbone(), 0.01
     if name == "wordgraph":
         recipe.stages[0].options = {"share": 0.6}
     return recipe

@@ -61,7 +61,7 @@ def sentences(count, seed=0):
 
 
 def treebank(count, seed=0):
-    return "".join(map(format_conllu, sentences(count, seed), range(1, count + 1)))
+    return "".join(map(format_conllu, sentences(count, seed), range(1, count + 1), strict=True))
 
 
 def readings(sentence):

@@ -19,14 +19,17 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 from modeling_wordgraph import InputError, SentenceCollator, load
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.evaluation.judges import parse_agreement
-from modeling_wordgraph.models.wordgraph.backbone import beam
+from modeling_wordgraph.evaluation.sweep import draw
+from modeling_wordgraph.generation.ranking import Ranking
+from modeling_wordgraph.models.wordgraph.backbone import beam, scoring
 from modeling_wordgraph.models.wordgraph.backbone.alignment import align
 from modeling_wordgraph.models.wordgraph.backbone.transitions import WRITE, Move, State, traversal
 from modeling_wordgraph.models.wordgraph.specification import ANCHORED, KEYWORD, Specification
 from modeling_wordgraph.nn import backbone as backbones
+from modeling_wordgraph.nn.adapter import Adapter, adapted_sizes
 from modeling_wordgraph.syntax.conllu import parse_conllu
 from modeling_wordgraph.syntax.trees import breadth_first, check_tree, projectivize
-from modeling_wordgraph.training import backbone_examples, train
+from modeling_wordgraph.training import stored_states, train
 
 RECIPE = "wordgraph-backbone"
 DONT = conllu("I/PRON/4/nsubj do/AUX/4/aux+ n't/PART/4/advmod know/VERB/0/root+ ./PUNCT/4/punct")
@@ -96,7 +99,9 @@ def test_another_family_trains_from_the_command_line_and_learns(cli, tmp_path, f
     arguments = ("--train", TOY, "--output", tmp_path, "--backbone", tiny_backbone(family), "--epochs", 3)
     assert cli("train", *arguments).status == 0
     history = json.loads((tmp_path / "train_results.json").read_text())["history"]
-    assert history[-1]["valid_loss"] < 0.8 * history[0]["valid_loss"]
+    adapting, training = ([each[name] for each in history if name in each] for name in ("text_loss", "valid_loss"))
+    assert adapting[-1] < adapting[0]
+    assert training[-1] < 0.8 * training[0]
     assert all("zebra" in line.lower() for line in cli("generate", tmp_path, "--keyword", "zebra").out.splitlines())
 
 
@@ -124,9 +129,46 @@ def test_stored_states_give_the_loss_of_reading_afresh(trained, pair):
     assert -sum(row["log_probability"] for row in rows) / len(rows) == pytest.approx(results["valid_loss"], rel=2e-3)
 
 
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_a_merged_adapter_does_what_it_did_in_training_and_leaves_the_shared_backbone_alone(family, exact):
+    torch.manual_seed(0)
+    arguments, pieces = (tiny_backbone(family), None, torch.device("cpu")), torch.tensor([[0, 70, 80, 90]])
+    plain = backbones.load_backbone(*arguments)
+    adapter, before = Adapter(2, *adapted_sizes(plain.body)), plain.body(pieces).last_hidden_state
+    assert adapter.update() is None
+    torch.nn.init.normal_(adapter.up, std=0.05)
+    with adapter.attached(plain.body):
+        attached = plain.body(pieces).last_hidden_state
+    merged = backbones.load_backbone(*arguments, adapter.update()).body(pieces).last_hidden_state
+    torch.testing.assert_close(merged, attached, atol=1e-3, rtol=0)
+    assert not attached.allclose(before, atol=0.1)
+    assert plain.body(pieces).last_hidden_state.equal(before)
+
+
+def test_a_reader_that_forgets_goes_on_as_if_it_had_never_read(exact):
+    backbone = backbones.load_backbone(tiny_backbone(), None, torch.device("cpu"))
+    readers = [backbones.Reader(backbone, [backbone.pieces.prompt("The cat")]) for _ in range(2)]
+    for reader in readers:
+        reader.read(torch.tensor([[70]]))
+    columns = readers[0].mask.shape[1]
+    readers[0].read(torch.tensor([[80, 81]]))
+    readers[0].forget(0, columns)
+    torch.testing.assert_close(*(reader.read(torch.tensor([[90]])) for reader in readers), atol=1e-3, rtol=0)
+
+
+def test_taking_back_strained_words_gives_likelier_sentences_that_still_meet_the_request(pair):
+    def mean_score(max_strain):
+        options = {"temperature": 2.0, "min_p": 0.0, "min_length": 5, "max_length": 10, "keywords": ["fox"]}
+        sentences = written(*pair, 100, max_strain=max_strain, **options)[1]
+        assert all("fox" in each.text.lower() and 5 <= len(each.tokens) <= 10 for each in sentences)
+        return sum(row["log_probability"] / len(row["tokens"]) for row in pair[0].score(sentences, pair[1])) / 100
+
+    assert mean_score(5.0) > mean_score(0.0)
+
+
 def test_states_are_computed_once_and_a_cut_file_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(backbone_examples.datasets.config, "HF_DATASETS_CACHE", tmp_path)
-    monkeypatch.setattr(backbone_examples, "SHARD", 128)
+    monkeypatch.setattr(stored_states.datasets.config, "HF_DATASETS_CACHE", tmp_path)
+    monkeypatch.setattr(stored_states, "SHARD", 128)
     first = train(TOY, tmp_path / "first", recipe=small_recipe(RECIPE, 2))
     files = {file: file.stat().st_mtime_ns for file in tmp_path.glob("wordgraph/states/*.npy")}
     cut = next(iter(files))
@@ -137,7 +179,7 @@ def test_states_are_computed_once_and_a_cut_file_again(tmp_path, monkeypatch):
 
 
 def test_a_full_disk_is_found_before_the_backbone_reads(tmp_path, monkeypatch):
-    monkeypatch.setattr(backbone_examples.datasets.config, "HF_DATASETS_CACHE", tmp_path)
+    monkeypatch.setattr(stored_states.datasets.config, "HF_DATASETS_CACHE", tmp_path)
     monkeypatch.setattr(shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=1000))
     with pytest.raises(InputError, match=r"states need .* GB free; set HF_DATASETS_CACHE"):
         train(TOY, tmp_path / "model", recipe=small_recipe(RECIPE, 2))
@@ -190,7 +232,7 @@ def test_a_wide_beam_sums_over_all_trees_and_finds_the_best(exact, tmp_path, mon
     joint = torch.tensor([row["log_probability"] for row in model.score(trees, tokenizer)])
     narrow = model.score(text, tokenizer)[0]
     monkeypatch.setattr(beam, "MARGIN", 14.0)
-    monkeypatch.setattr(beam, "BEAM", 1000)
+    monkeypatch.setattr(scoring, "WIDTH", 1000)
     [row], best = model.score(text, tokenizer), trees[joint.argmax()]
     assert row["log_probability"] == pytest.approx(joint.logsumexp(0).item(), abs=0.02)
     assert row["log_probability"] - 1.5 < narrow["log_probability"] <= row["log_probability"] + 1e-3
@@ -265,3 +307,30 @@ def test_the_bundled_model_writes_trees_that_a_parser_agrees_with_and_knows_gram
     good, bad = model.score([f"The keys to the cabinet {verb} missing." for verb in ("are", "am")], tokenizer)
     assert good["surprisals"][5] + 3 < bad["surprisals"][5]
     assert good["heads"][:5] == [2, 6, 2, 5, 3] or good["heads"][:5] == [2, 7, 2, 5, 3]
+
+
+def test_the_bundled_model_suits_its_tree_and_its_articles_to_given_words(real_backbone):
+    model, tokenizer = load("wordgraph-fluent")
+    for each in draw(model, tokenizer, 4, pattern="The man that the children love is ADJ ."):
+        assert (each.heads[1], each.heads[5], each.relations[5], each.heads[6]) == (7, 2, "relcl", 0)
+    with_phrase = draw(model, tokenizer, 8, keywords=["ice cream"])
+    assert sum(each.relations[each.tokens.index("cream") - 1] == "compound" for each in with_phrase) >= 6
+    texts = [each.text for each in draw(model, tokenizer, 8, pattern="She ate DT apple .")]
+    assert "She ate an apple." in texts
+    assert "She ate a apple." not in texts
+
+
+def test_a_banned_word_is_not_put_together_from_its_parts(real_backbone):
+    model, tokenizer = load("wordgraph-fluent")
+    texts = [
+        each.text for each in draw(model, tokenizer, 6, pattern="I can _ _ .", words=["not", "go"], ban=["cannot"])
+    ]
+    assert any("go" in text for text in texts)
+    assert not any("not" in text for text in texts)
+
+
+def test_the_ranker_prefers_a_sentence_that_does_not_echo_itself(real_backbone):
+    model, tokenizer = load("wordgraph-fluent")
+    texts = ["The summer season is the hottest of the seasons.", "The summer season is the hottest of the year."]
+    echoing, plain = Ranking(model.ranker(None), tokenizer, 2).scores(texts, ["", ""])
+    assert plain > echoing + 1

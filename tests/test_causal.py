@@ -14,18 +14,19 @@ from modeling_wordgraph.nn.lengths import length_log_probabilities
 from modeling_wordgraph.syntax.growth import growth_steps
 from modeling_wordgraph.syntax.trees import breadth_first, check_tree, projectivize
 
-MODEL = random_wordgraph()
+MODEL, DEEPER = random_wordgraph(), random_wordgraph(extra_layers=2, word_table=False)
 
 
 def replay(model, output, **extra):
     return model(output.sequences, output.tags, output.heads, output.relations, **extra)
 
 
-@given(st.integers(0, 10_000), st.sampled_from([None, "pos"]))
-def test_the_decoder_and_the_parallel_pass_give_the_same_log_probabilities(seed, label):
+@given(st.integers(0, 10_000), st.sampled_from([None, "pos"]), st.booleans())
+def test_the_decoder_and_the_parallel_pass_give_the_same_log_probabilities(seed, label, is_deeper):
     torch.manual_seed(seed)
-    output = MODEL.generate(num_return_sequences=6, label=label, return_dict_in_generate=True, output_scores=True)
-    scored = replay(MODEL, output, label_ids=torch.full((6,), 2 if label else 0))
+    model = DEEPER if is_deeper else MODEL
+    output = model.generate(num_return_sequences=6, label=label, return_dict_in_generate=True, output_scores=True)
+    scored = replay(model, output, label_ids=torch.full((6,), 2 if label else 0))
     torch.testing.assert_close(output.scores, scored.word_log_probabilities, atol=1e-4, rtol=0)
 
 

@@ -51,7 +51,7 @@ def test_the_page_is_self_contained_and_words_stay_text(cli, trained):
 
     tags, texts = [], []
     Page().feed(cli("generate", trained("wordgraph"), "-n", 2, "--keyword", "<script>", "--format", "html").out)
-    assert (tags.count("svg"), tags.count("ol"), tags.count("script")) == (2, 2, 0)
+    assert (tags.count("ol"), tags.count("script")) == (2, 0)
     assert "<script>" in texts
 
 

@@ -14,7 +14,7 @@ from modeling_wordgraph.models.wordgraph.specification import ANCHORED, KEYWORD
 from modeling_wordgraph.syntax.trees import check_tree, projectivize
 from modeling_wordgraph.training import train
 
-WORDS = st.sampled_from(["cat", "the", "sleeps", "Ivy", ".", "axolotl", "New York", "CAT", "<unk>", "猫"])
+WORDS = st.sampled_from(["cat", "the", "sleeps", "Ivy", ".", "axolotl", "Leeds", "CAT", "<unk>", "猫"])
 CAT = conllu("The/DET/2/det cat/NOUN/3/nsubj sleeps/VERB/0/root+ ./PUNCT/3/punct")
 
 
@@ -199,8 +199,8 @@ def test_label_strength_and_keyword_cooling_act_only_on_their_own_rows(write, mo
         return list(zip(*batches, strict=True))
 
     plain = texts(keyword_cooling=0)
-    assert list(map(eq, plain, texts(keyword_cooling=0.5))) == [True, False, True]
-    assert list(map(eq, plain, texts(keyword_cooling=0, label_strength=30))) == [True, True, False]
+    assert list(map(eq, plain, texts(keyword_cooling=0.5), strict=True)) == [True, False, True]
+    assert list(map(eq, plain, texts(keyword_cooling=0, label_strength=30), strict=True)) == [True, True, False]
 
 
 def test_lists_give_each_row_its_own_constraints(write):
@@ -221,7 +221,7 @@ def test_lists_give_each_row_its_own_constraints(write):
         ({"expand": CAT, "like": CAT}, "do not combine"),
         ({"expand": CAT, "root": "eats"}, "has the root 'sleeps'"),
         ({"like": CAT, "min_length": 9}, "fixes the length at 4"),
-        ({"like": CAT, "keywords": ["fox", "bee"]}, "too few words with the tags"),
+        ({"like": CAT, "keywords": ["fox", "bee"]}, "too few open places have the tags"),
         ({"like": CAT.replace("nsubj", "agent")}, "never seen the relation agent"),
         ({"like": {"tokens": ["a"], "heads": [0]}}, "relations must be a list"),
         ({"root": ["a", "b"], "label": ["sad"] * 3}, "differ in their number of rows"),

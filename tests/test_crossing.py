@@ -36,8 +36,7 @@ def folder_of(tmp_path_factory):
         root = tmp_path_factory.mktemp("crossing")
         (root / "text.conllu").write_text(TEXT)
         recipe = small_recipe(name, 100, **({"hidden_size": 24} if name == "wordgraph-paper" else {}))
-        recipe.stages = recipe.stages[:1]
-        recipe.stages[0].learning_rate = 0.01
+        recipe.stages[-1].learning_rate = 0.01
         train(root / "text.conllu", root / "model", recipe=recipe)
         return root / "model"
 
@@ -125,7 +124,7 @@ def test_given_words_keep_their_heads_among_new_words_that_cross(folder_of, name
 def test_fine_tuning_keeps_the_parents_lifts_beside_new_relations_and_lifts(folder_of, tmp_path, name):
     (tmp_path / "new.conllu").write_text(conllu(*[APART.format("cat", "fur").replace("nmod", "acl")] * 3))
     recipe = small_recipe(name, 1)
-    recipe.model, recipe.stages = {}, recipe.stages[:1]
+    recipe.model, recipe.stages = {}, recipe.stages[-1:]
     recipe.stages[0].learning_rate = recipe.stages[0].final_learning_rate = 1e-9
     train(tmp_path / "new.conllu", tmp_path / "tuned", recipe=recipe, init=folder_of(name))
     parent, tuned = load(folder_of(name)), load(tmp_path / "tuned")

@@ -34,6 +34,18 @@ def test_two_ranks_and_accumulation_give_the_losses_of_one_pass(run, tmp_path):
     assert losses(train(TOY, tmp_path / "parts", recipe=plain_recipe(accumulation=3))) == pytest.approx(alone, rel=1e-4)
 
 
+def test_a_run_resumes_though_only_the_first_machine_has_its_folder(run):
+    resumed, unbroken = (
+        json.loads((run[0] / name / "train_results.json").read_text()) for name in ("resumed-0", "unbroken")
+    )
+    assert losses(resumed) == losses(unbroken)
+    assert not (run[0] / "resumed-1").exists()
+
+
+def test_a_process_waits_for_days_while_another_parses(run):
+    assert all(notes["patience"] >= 1 for notes in run[1])
+
+
 def test_no_sentence_is_dropped_or_doubled(run):
     first, second = (notes["rows"][:2] for notes in run[1])
     stand_in = min(second, key=len)  # at no weight, in the batch of one

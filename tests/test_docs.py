@@ -10,13 +10,9 @@ from hub_server import Repository
 
 from modeling_wordgraph.training.recipe import Stage
 
-PAGES = [
-    "README.md",
-    *(
-        f"docs/{name}.md"
-        for name in ("corpora", "training", "generation", "backbone", "text", "hub", "evaluation", "paper")
-    ),
-]
+# In an order in which each finds the files of those before it.
+NAMES = "corpora training generation constraints backbone text hub evaluation paper augmenting stimuli teaching"
+PAGES = ["README.md", *(f"docs/{name}.md" for name in NAMES.split())]
 FILES = {"toml": "recipe.toml", "jsonl": "requests.jsonl"}
 
 
@@ -31,6 +27,7 @@ def test_the_snippets_run(cli, hub, real_backbone, tmp_path, monkeypatch):
     for name in ("corpus.conllu", "test.conllu"):
         shutil.copy(TOY, name)
     (tmp_path / "reviews.csv").write_text("review,sentiment\nThe film was good.,pos\nThe plot was thin.,neg\n")
+    shutil.copy(ROOT / "examples/beginner-words.txt", tmp_path)
     tiny_judge(tmp_path / "judge")
     hub.repositories["distilbert/distilgpt2"] = Repository(
         files={file.name: file.read_bytes() for file in (tmp_path / "judge").iterdir()}

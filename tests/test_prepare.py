@@ -189,10 +189,25 @@ def test_no_worker_outlives_prepare(tmp_path, number):
             time.sleep(0.05)
         process.send_signal(number)
         assert b"Traceback" not in process.stderr.read()  # which ends only once the workers, who share it, are gone
-    assert len(workers) == 2
+    assert len(workers) >= 2  # Python may add one that tracks locks
     assert not (tmp_path / "out.conllu").exists()
     assert number == signal.SIGKILL or not any(tmp_path.iterdir())
 
 
 def test_a_treebank_passes_through_unchanged(cli):
     assert cli("prepare", TOY).out == TOY.read_text()
+
+
+@pytest.mark.parametrize("method", ["fork", "loky"])
+def test_a_script_without_a_main_guard_runs_once_however_processes_start(tmp_path, method):
+    (tmp_path / "text.txt").write_text("It goes on.\n" * 5000)
+    (tmp_path / "script.py").write_text(
+        "import multiprocessing, sys\n"
+        "from modeling_wordgraph.corpus import options, preparation, reading\n"
+        "multiprocessing.set_start_method('spawn')\n"
+        "preparation.CAN_FORK = sys.argv[1] == 'fork'\n"
+        "corpus = reading.Corpus(sys.argv[2], options=options.ReadOptions(spacy='blank:en', layout='lines'))\n"
+        "print(len(list(corpus.parsed(workers=2))))\n"
+    )
+    command = [sys.executable, tmp_path / "script.py", method, tmp_path / "text.txt"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "5000\n"

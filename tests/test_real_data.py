@@ -36,7 +36,7 @@ def test_generated_trees_pass_the_official_validator(cli, tmp_path, name, langua
 def test_held_out_sentences_are_spaced_as_they_were_written(name, share):
     tokenizer = learn_vocabulary(Corpus(DATA / name / "train.conllu.gz").sentences).tokenizer
     pairs = [
-        (list(map(tokenizer.word_id, each.tokens, each.upos)), each.text)
+        (list(map(tokenizer.word_id, each.tokens, each.upos, strict=True)), each.text)
         for each in read_conllu(DATA / name / "dev.conllu.gz")
     ]
     same = [tokenizer.decode(ids).lower() == text.lower() for ids, text in pairs if tokenizer.unk_token_id not in ids]

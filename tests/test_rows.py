@@ -105,7 +105,8 @@ def test_a_model_without_constraints_carries_ids_too(trained):
 def test_a_labelled_sample_is_scored_given_its_label(toy):
     model, tokenizer = toy
     output = model.generate(label="each", num_return_sequences=3, return_dict_in_generate=True)
-    scored = model(output.sequences, output.tags, output.heads, output.relations, output.label_ids).log_probability
+    columns = output.sequences, output.tags, output.heads, output.relations, output.label_ids
+    scored = model(*columns, analyses=output.analyses).log_probability
     rows = model.score(model.sentences(output, tokenizer), tokenizer)
     assert [row["log_probability"] for row in rows] == pytest.approx(scored.tolist(), abs=1e-3)
 

@@ -29,7 +29,7 @@ def learn(tmp_path):
 
 def spell(tokenizer, words):
     sentence = tagged(words)
-    return tokenizer.decode(list(map(tokenizer.word_id, sentence.tokens, sentence.upos)))
+    return tokenizer.decode(list(map(tokenizer.word_id, sentence.tokens, sentence.upos, strict=True)))
 
 
 def test_english(learn):
@@ -56,7 +56,9 @@ def test_french_contracts_the_article_but_not_the_pronoun(learn):
     assert spell(tokenizer, "de/ADP le/DET parc il voit l'/DET homme .") == "Du parc il voit l'homme."
     assert spell(tokenizer, "il essaie de/ADP le/PRON voir") == "Il essaie de le voir"
     written = format_conllu(
-        tokenizer.sentence(list(map(tokenizer.word_id, ["à", "le", "parc"], ["ADP", "DET", "X"])), ["ADP", "DET", "X"]),
+        tokenizer.sentence(
+            list(map(tokenizer.word_id, ["à", "le", "parc"], ["ADP", "DET", "X"], strict=True)), ["ADP", "DET", "X"]
+        ),
         1,
     )
     assert [line.split("\t")[:4] for line in written.splitlines()[2:5]] == [
@@ -94,7 +96,7 @@ def test_a_lower_case_corpus_stays_so_and_german_nouns_keep_their_capital(learn)
 def test_placeholders_in_a_corpus_and_words_past_the_cap_are_unknown(learn):
     tokenizer = learn("a a a b b c <unk> <pad> d/Y", max_words=2)
     assert tokenizer.tokens == ["<pad>", "<unk>", "a", "b", "d"]  # every tag keeps a word
-    assert list(map(tokenizer.word_id, ["c", "<pad>"], ["X", "X"])) == [tokenizer.unk_token_id] * 2
+    assert list(map(tokenizer.word_id, ["c", "<pad>"], ["X", "X"], strict=True)) == [tokenizer.unk_token_id] * 2
 
 
 def test_turkish_keeps_its_two_letters_i_apart():

@@ -90,7 +90,7 @@ def test_a_keyword_needs_a_blank_with_its_features(pair):
         assert each.feats[each.tokens.index("usines")] == "Gender=Fem|Number=Plur"
     singular = next(each for each in TREES if not any("Plur" in feats for feats in each.feats))
     for like in (singular, blanked(tree, "VERB")):
-        with pytest.raises(InputError, match="too few words with the tags and features of écoles"):
+        with pytest.raises(InputError, match="too few open places have the tags and features of écoles"):
             draw(
                 *pair,
                 1,

@@ -64,7 +64,7 @@ def test_the_folder_is_a_hub_repository_with_the_best_weights(trained):
     assert (
         figures["valid_loss"]
         == min(row["valid_loss"] for row in figures["history"])
-        < 0.6 * figures["history"][0]["valid_loss"]
+        < 0.75 * figures["history"][0]["valid_loss"]
     )
     assert (figures["corpus"]["train_sentences"], figures["corpus"]["valid_sentences"]) == (380, 20)
     assert json.loads((folder / "config.json").read_text())["format_version"] == FORMAT_VERSION

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from modeling_wordgraph import __version__
-from modeling_wordgraph.cli import demo, evaluate, generate, prepare, push, score, train
+from modeling_wordgraph.cli import augment, demo, evaluate, generate, prepare, push, score, train
 from modeling_wordgraph.cli.running import run
 
 app = typer.Typer(
@@ -13,6 +13,7 @@ app = typer.Typer(
 )
 for command in (
     generate.generate,
+    augment.augment,
     train.train,
     prepare.prepare,
     score.score,

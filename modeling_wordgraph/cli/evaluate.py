@@ -12,6 +12,9 @@ from modeling_wordgraph.cli.reading import with_reading_flags
 from modeling_wordgraph.cli.running import Overwrite
 from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.loading import load
+lazy from modeling_wordgraph.evaluation import evaluate_files
+lazy from modeling_wordgraph.evaluation import sweep as sweeps
+lazy from modeling_wordgraph.evaluation.samples import read_words
 
 Test = Option(help="Held-out sentences: the references for quality.")
 
@@ -37,8 +40,6 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Measure the quality, diversity and novelty of samples."""
-    from modeling_wordgraph.evaluation import evaluate_files
-
     options = {"tokenization": tokenization, "match_length": match_length, "judge": fluency, "spacy": spacy}
     report = evaluate_files(samples, test, train, reading=reading, lowercase=not cased, **options)
     if as_json:
@@ -62,9 +63,6 @@ def sweep(
     reading: ReadOptions,
 ) -> None:
     """Trace quality against diversity as the temperature falls, and print the points as JSON."""
-    from modeling_wordgraph.evaluation import sweep as sweeps
-    from modeling_wordgraph.evaluation.samples import read_words
-
     picture = sweeps.plot_format(plot) if plot else None
     with binary_results(plot, overwrite=overwrite) if plot else nullcontext() as file:
         references = read_words(test, reading)

@@ -7,17 +7,16 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-import torch
 from tqdm import tqdm
 from typer import Option
 
 from modeling_wordgraph.cli.output import results
 from modeling_wordgraph.cli.reading import parsed_for, with_reading_flags
-from modeling_wordgraph.cli.running import Device, Model, Output, Overwrite
+from modeling_wordgraph.cli.running import BatchSize, Device, Model, Output, Overwrite, Seed, set_seed
 from modeling_wordgraph.corpus.files import file_kind
 from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.corpus.reading import Corpus
-from modeling_wordgraph.corpus.requests import read_requests, read_trees
+from modeling_wordgraph.corpus.requests import read_requests, read_trees, read_words
 from modeling_wordgraph.corpus.sources import KINDS, TREEBANK_KINDS
 from modeling_wordgraph.display.formats import FORMATS, format_of, render
 from modeling_wordgraph.errors import InputError
@@ -38,7 +37,7 @@ def generate(
     ] = None,
     format: Annotated[Format | None, Option(help="By default, as the output's extension says, or else text.")] = None,
     output: Output = None,
-    seed: Annotated[int | None, Option(min=0, max=2**63 - 1, help="The same seed gives the same output.")] = None,
+    seed: Seed = None,
     temperature: Annotated[float | None, Option(help="By default the model's own; 0 is greedy.")] = None,
     top_k: Annotated[int | None, Option(help="Draw from the k likeliest choices.")] = None,
     top_p: Annotated[float | None, Option(help="Draw from the likeliest choices that make up this share.")] = None,
@@ -47,7 +46,14 @@ def generate(
     ranker: Annotated[str | None, Option(help="The language model that ranks them: a Hub id or a folder.")] = None,
     min_length: Annotated[int | None, Option(help="In words, punctuation included.", **ORDER)] = None,
     max_length: Annotated[int | None, Option(help="In words, punctuation included.", **ORDER)] = None,
-    keyword: Annotated[list[str] | None, Option(help="A word to include; up to six times.", **ORDER)] = None,
+    keyword: Annotated[
+        list[str] | None, Option(help="A word or a phrase to include; up to six times.", **ORDER)
+    ] = None,
+    lemma: Annotated[list[str] | None, Option(help="A word to include in any inflection.", **ORDER)] = None,
+    pattern: Annotated[str | None, Option(help="Words, tags and blanks, such as 'The NOUN _ ADJ .'", **ORDER)] = None,
+    relation: Annotated[list[str] | None, Option(help="A relation that the tree must have.", **ORDER)] = None,
+    words: Annotated[Path | None, Option(help="A file of the only words to choose from.", **ORDER)] = None,
+    ban: Annotated[list[str] | None, Option(help="A word that must not occur.", **ORDER)] = None,
     root: Annotated[str | None, Option(help="The word to grow from.", **ORDER)] = None,
     label: Annotated[str | None, Option(help="One of the corpus's labels, or 'each' for -n of each.", **ORDER)] = None,
     expand: Annotated[str | None, Option(help="A sentence to grow, or a file of them.", **ORDER)] = None,
@@ -57,7 +63,7 @@ def generate(
     requests: Annotated[Path | None, Option(help="JSON lines, each with its own constraints.", **ORDER)] = None,
     unique: Annotated[bool, Option("--unique", help="No sentence twice.", **ORDER)] = False,
     exclude: Annotated[list[str] | None, Option(help="No sentence of this corpus.", **ORDER)] = None,
-    batch_size: Annotated[int, Option(min=1, help="Sentences decoded at once.")] = 1000,
+    batch_size: BatchSize = 1000,
     device: Device = "cpu",
     overwrite: Overwrite = False,
     *,
@@ -71,6 +77,11 @@ def generate(
     count, chosen = count or (1 if files else 10), format.value if format else format_of(output)
     shared = Request(
         keywords=keyword or (),
+        lemmas=lemma or (),
+        pattern=pattern,
+        relations=relation or (),
+        words=read_words(words, reading.encoding) if words else (),
+        ban=ban or (),
         root=root,
         label=label,
         expand=None if expand_file else expand,
@@ -104,7 +115,7 @@ def generate(
                 corpus = Corpus(path, options=replace(reading, need_trees=True))
                 wanted = read_trees(parsed_for(corpus, generator, tokenizer), name, shared)
         excluded = Corpus(*exclude, options=reading).texts() if exclude else None
-        torch.seed() if seed is None else torch.manual_seed(seed)
+        set_seed(seed)
         batches = generator.stream(
             tokenizer=tokenizer,
             requests=wanted,

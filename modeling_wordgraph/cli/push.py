@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from modeling_wordgraph.cli.running import Model
+lazy from modeling_wordgraph import training
 
 
 def push(
@@ -13,6 +14,4 @@ def push(
     private: Annotated[bool, Option("--private/--public", help="Only --public writes where all can see.")] = True,
 ) -> None:
     """Upload a model, with its code and card, to the Hugging Face Hub."""
-    from modeling_wordgraph import training
-
     print(training.push(model, repo_id, private))

@@ -18,6 +18,8 @@ from modeling_wordgraph.errors import InputError
 Model = Annotated[str, typer.Argument(help="A bundled model's name, a folder or a Hub id.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+Seed = Annotated[int | None, typer.Option(min=0, max=2**63 - 1, help="The same seed gives the same output.")]
+BatchSize = Annotated[int, typer.Option(min=1, help="Sentences decoded at once.")]
 Device = Annotated[str, typer.Option(help="A PyTorch device, such as cuda.")]
 
 
@@ -38,6 +40,12 @@ def run(command: Callable[[], object]) -> None:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
         print(f"error: {' '.join(cause.split())}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.unfreeze()  # or Triton reports at exit that its objects have leaked
+
+
+def set_seed(seed: int | None) -> None:
+    torch.seed() if seed is None else torch.manual_seed(seed)
 
 
 def _keep_freed_memory() -> None:

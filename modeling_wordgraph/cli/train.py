@@ -10,6 +10,7 @@ from typer import Option
 from modeling_wordgraph.cli.reading import with_reading_flags
 from modeling_wordgraph.cli.running import Overwrite
 from modeling_wordgraph.corpus.options import ReadOptions
+lazy from modeling_wordgraph import training
 
 Precision = StrEnum("Precision", ["no", "bf16", "fp16"])
 
@@ -29,6 +30,7 @@ def train(
     batch_size: Annotated[int | None, Option(min=1, help="Sentences a step, over all processes.")] = None,
     accumulation: Annotated[int | None, Option(min=1, help="Passes to divide each batch into.")] = None,
     mixed_precision: Annotated[Precision | None, Option(help="By default, what the launcher says.")] = None,
+    device: Annotated[str | None, Option(help="Such as cpu or cuda:1. By default a GPU, but not on a Mac.")] = None,
     seed: Annotated[int, Option(min=0)] = 0,
     resume: Annotated[bool, Option("--resume", help="Continue the run in the output folder.")] = False,
     overwrite: Overwrite = False,
@@ -37,8 +39,6 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Train a model. The output folder ends up a complete Hub repository."""
-    from modeling_wordgraph import training
-
     limits = {"epochs": epochs, "max_steps": max_steps, "batch_size": batch_size, "accumulation": accumulation}
     results = training.train(
         train,
@@ -51,6 +51,7 @@ def train(
         overwrite=overwrite,
         reading=reading,
         mixed_precision=mixed_precision and mixed_precision.value,
+        device=device,
         report_to=report_to or (),
     )
     if results:

@@ -5,6 +5,8 @@ import re
 from functools import cache
 from typing import Any
 
+lazy import spacy.lang
+
 from modeling_wordgraph.errors import InputError
 
 SAMPLE_CHARACTERS = 20_000
@@ -52,7 +54,5 @@ def _unknown_prose(text: str, words: list[str], nlp: Any) -> bool:
 
 @cache
 def _stop_words() -> dict[str, set[str]]:
-    import spacy.lang
-
     codes = [module.name for module in pkgutil.iter_modules(spacy.lang.__path__) if module.ispkg]
     return {code: spacy.util.get_lang_class(code).Defaults.stop_words for code in codes}

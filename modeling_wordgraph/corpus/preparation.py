@@ -3,15 +3,21 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, islice
 from typing import Any
 
+import loky.backend
 import psutil
+lazy from spacy.tokens import Doc
+lazy from spacy.training.batchers import minibatch_by_words
 
 from modeling_wordgraph.corpus.documents import Document, paragraphs
 from modeling_wordgraph.corpus.files import MAX_CHARACTERS
@@ -21,6 +27,8 @@ from modeling_wordgraph.syntax.sentence import EMPTY, MAX_WORDS, Sentence
 from modeling_wordgraph.text.identity import fingerprints
 
 CHUNK_CHARACTERS = 25_000  # the work of one task: enough to batch well, and small enough to stay in cache
+# Only Linux forks safely. Elsewhere Python's own "spawn" would run the user's script again in each worker.
+CAN_FORK = sys.platform == "linux"
 
 Parsed = tuple[Document, list[Sentence]]
 Task = list[tuple[str | Sentence, str]]  # for each document, its text or its words, and its label
@@ -80,8 +88,6 @@ def parse(
 
 def spacy_words(nlp: Any, sentence: Sentence) -> Any:
     """The words as a spaCy document, which the pipeline will neither split afresh nor take for two sentences."""
-    from spacy.tokens import Doc
-
     starts: list = [place == 0 for place in range(len(sentence.tokens))]
     return Doc(nlp.vocab, words=sentence.tokens, spaces=sentence.spaces, sent_starts=starts)
 
@@ -93,7 +99,8 @@ def _parse_chunks(chunks: Iterator[list[Document]], pipeline: str, workers: int)
         for chunk in chain(first, chunks):
             yield from zip(chunk, _run(_task(chunk), pipeline), strict=True)
         return
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker)
+    context = multiprocessing.get_context("fork") if CAN_FORK else loky.backend.get_context("loky")
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (os.getpid(),))
     running: deque[tuple[list[Document], Future[list[list[Sentence]]]]] = deque()
     try:
         for chunk in chain(first, chunks):
@@ -107,14 +114,15 @@ def _parse_chunks(chunks: Iterator[list[Document]], pipeline: str, workers: int)
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def _start_worker(parent: int) -> None:
     """Leaves Ctrl-C to the parent, and ends when the parent does, however that is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    parent: Any = multiprocessing.parent_process()
 
     def follow() -> None:
-        parent.join()
+        with suppress(psutil.NoSuchProcess):
+            while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=follow, daemon=True).start()
@@ -145,8 +153,6 @@ def _task(chunk: list[Document]) -> Task:
 
 
 def _run(task: Task, pipeline: str) -> list[list[Sentence]]:
-    from spacy.training.batchers import minibatch_by_words
-
     nlp = load_pipeline(pipeline)
     found: list[list[Sentence]] = [[] for _ in task]
     with nlp.memory_zone():  # or else spaCy keeps every new word for ever

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from datasets import Dataset  # it takes a second to import, and most files do without it
 
 from modeling_wordgraph.corpus import table_files
 from modeling_wordgraph.corpus.documents import Document, Source
@@ -14,9 +15,7 @@ from modeling_wordgraph.corpus.text_files import open_text
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.loading import REPO_ID
 from modeling_wordgraph.syntax.conllu import parse_blocks
-
-if TYPE_CHECKING:  # it takes a second to import, and most files do without it
-    from datasets import Dataset
+lazy from modeling_wordgraph.corpus.hub_datasets import HubDataset, fetch
 
 TREEBANK_KINDS = (".conllu", ".conll", ".conllup")
 TABLES = {
@@ -32,7 +31,7 @@ HUB_ID = re.compile(rf"({REPO_ID})(?::([\w.-]*))?(?::([\w.-]+))?")  # owner/name
 NOT_DATA = ("readme", "license", "licence", "changelog")
 
 
-def find(name: str | Path, options: ReadOptions, output: Path | None) -> tuple[list["Path | Dataset"], list[Path]]:
+def find(name: str | Path, options: ReadOptions, output: Path | None) -> tuple[list[Path | Dataset], list[Path]]:
     """What there is to read under `name`, and the files of a folder that are passed over."""
     path = Path(name)
     if path.is_dir():
@@ -44,8 +43,6 @@ def find(name: str | Path, options: ReadOptions, output: Path | None) -> tuple[l
     if path.exists():
         return [path], []
     if file_kind(path) not in KINDS and (match := HUB_ID.fullmatch(str(name))):
-        from modeling_wordgraph.corpus.hub_datasets import HubDataset, fetch
-
         fetched = fetch(HubDataset(repo_id=match[1], config=match[2] or None, split=match[3] or "train"))
         return [*fetched] if isinstance(fetched, list) else [fetched], []
     raise InputError(f"{name}: no such file or folder")
@@ -61,7 +58,7 @@ def _is_data(file: Path, options: ReadOptions, output: Path | None) -> bool:
     )
 
 
-def open_source(part: "Path | Dataset", name: str, options: ReadOptions) -> Source:
+def open_source(part: Path | Dataset, name: str, options: ReadOptions) -> Source:
     """The one place that chooses a reader. `name` is what the user called a dataset."""
     if not isinstance(part, Path):
         table = part.with_format("arrow")

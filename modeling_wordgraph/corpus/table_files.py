@@ -10,6 +10,11 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+lazy import pyarrow
+lazy from openpyxl import load_workbook
+lazy from openpyxl.utils.escape import unescape
+lazy from pyarrow.parquet import ParquetFile, read_schema
+
 from modeling_wordgraph.corpus.files import MAX_CHARACTERS, file_kind, open_binary, read_lines
 from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.corpus.spreadsheets import COLUMNS as GENERATED
@@ -84,9 +89,6 @@ def _is_quoted(path: Path, lines: Callable[[], Iterator[str]], columns: list[str
 
 
 def excel_table(path: Path, options: ReadOptions) -> Table:
-    from openpyxl import load_workbook
-    from openpyxl.utils.escape import unescape
-
     @contextmanager
     def workbook() -> Iterator[Any]:
         with open_binary(path, "Excel", BadZipFile, LookupError, SyntaxError, ValueError) as file:
@@ -196,14 +198,11 @@ def _json(text: str, path: Path, line: int) -> Any:
         raise InputError(
             f"{path}:{line + error.lineno - 1}: not JSON: {error.msg}; expected an array, or one object a line"
         ) from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InputError(f"{path}:{line}: not JSON: too large a value") from None
 
 
 def parquet_table(path: Path, options: ReadOptions) -> Table:
-    import pyarrow
-    from pyarrow.parquet import ParquetFile, read_schema
-
     def batches(columns: list[str]) -> Iterator[pyarrow.RecordBatch]:
         with open_binary(path, "Parquet", pyarrow.ArrowException) as file:
             yield from ParquetFile(file).iter_batches(1000, columns=columns)

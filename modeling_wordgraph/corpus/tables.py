@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+lazy from datasets import ClassLabel, Features
+
 from modeling_wordgraph.corpus.documents import Document, Source
 from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.corpus.tree_tables import GENERATED_COLUMNS, TREE_COLUMNS, tree_document
@@ -36,8 +38,6 @@ class Table:
 
 def arrow_table(name: str, schema: Any, batches: Callable[[list[str]], Iterable[Any]]) -> Table:
     """A Parquet file or a Hub dataset, with the names of class labels in place of their numbers, and without media."""
-    from datasets import ClassLabel, Features
-
     columns = [field.name for field in schema if "binary" not in str(field.type)]
     described = Features.from_arrow_schema(schema) if b"huggingface" in (schema.metadata or ()) else {}
     features = {column: getattr(feature, "feature", feature) for column, feature in described.items()}

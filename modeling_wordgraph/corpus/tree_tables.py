@@ -26,7 +26,7 @@ def tree_document(place: str, row: dict[str, Any], label: str, need_trees: bool)
             row = row | _tree_columns(Sentence.from_row(row), str(row.get("text") or ""))
     try:
         lines = [unicodedata.normalize("NFC", line) for line in _lines(row, label)]
-    except (TypeError, ValueError, LookupError, SyntaxError, AttributeError):
+    except TypeError, ValueError, LookupError, SyntaxError, AttributeError:
         raise InputError(f"{place}: each column of a tree must be a list with one entry for each token") from None
     block = next(parse_blocks(lines, place, need_trees), None)
     return Document(place=place, block=block, columns={name: row[name] for name in row if name not in USED_COLUMNS})

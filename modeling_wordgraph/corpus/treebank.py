@@ -114,7 +114,7 @@ def cached_vocabulary(treebank: Dataset, tag_set: str, max_words: int, keep_iden
     path = Path(treebank.cache_files[0]["filename"]).with_name(name)
     try:
         content = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):  # not yet learned, or cut short
+    except FileNotFoundError, ValueError:  # not yet learned, or cut short
         learned = learn_vocabulary(lambda: sentences_of(treebank), tag_set, max_words, keep_identifiers)
         text = json.dumps(vars(learned) | {"tokenizer": learned.tokenizer.vocabulary})
         with replacing(path) as scratch:

@@ -10,7 +10,7 @@ from modeling_wordgraph.corpus.spreadsheets import csv_lines
 from modeling_wordgraph.display.page import page
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.configuration import SentenceConfig
-from modeling_wordgraph.syntax.conllu import format_conllu, format_metadata
+from modeling_wordgraph.syntax.conllu import format_comments, format_conllu
 from modeling_wordgraph.syntax.growth import growth_steps
 from modeling_wordgraph.syntax.sentence import Sentence
 
@@ -43,7 +43,11 @@ def format_steps(sentence: Sentence, depth_first: bool) -> str:
         " ".join(f"[{words[place]}]" if place == new else words[place] for place in shown)
         for new, shown in growth_steps(sentence.heads, depth_first)
     )
-    return format_metadata(sentence) + "".join(f"{number}\t{step}\n" for number, step in enumerate(steps, 1)) + "\n"
+    return (
+        format_comments(sentence.metadata)
+        + "".join(f"{number}\t{step}\n" for number, step in enumerate(steps, 1))
+        + "\n"
+    )
 
 
 def render(sentences: Iterable[Sentence], format: str, config: SentenceConfig) -> Iterator[str]:

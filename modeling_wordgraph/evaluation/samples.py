@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+lazy from nltk.tokenize import TreebankWordTokenizer
+
 from modeling_wordgraph.corpus.documents import CLOSERS, MARKS, Document, paragraphs
 from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.corpus.reading import Corpus
@@ -65,8 +67,6 @@ def choose_tokenization(corpora: Sequence[Sequence[Sample]]) -> str:
 
 def split_words(samples: Sequence[Sample], tokenization: str, lowercase: bool) -> list[list[str]]:
     if tokenization == "nltk":
-        from nltk.tokenize import TreebankWordTokenizer  # takes a second to import
-
         split, texts = TreebankWordTokenizer().tokenize, [sample.text for sample in samples]
     else:
         split, texts = str.split, [" ".join(sample.tokens or [sample.text]) for sample in samples]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.evaluation.ngrams import Tokens, bleu
@@ -72,8 +73,6 @@ def plot_format(path: Path) -> str:
 def plot(
     curves: Mapping[str, Sequence[Point]], real: Point | None, file: Path | IO[bytes], format: str | None = None
 ) -> None:
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(7, 5), layout="constrained")
     axes = figure.subplots()
     for number, (name, curve) in enumerate(curves.items()):

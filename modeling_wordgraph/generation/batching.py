@@ -1,4 +1,4 @@
-"""From checked requests to batches of sentences, each of which knows the label and the id that it was asked with."""
+"""From checked requests to batches of sentences, each of which knows what it was asked with."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -13,6 +13,7 @@ class Order(NamedTuple):
     specification: Any  # the request, as the model's decoder reads it
     label_id: int
     id: str | int | None
+    keywords: tuple[str, ...]
 
 
 def batches(
@@ -26,16 +27,18 @@ def batches(
     """`count` sentences for each order. Those of one request take turns, so that output cut short is still balanced."""
     has_labels = any(order.label_id for group in orders for order in group)
     has_ids = any(order.id is not None for group in orders for order in group)
+    has_keywords = any(order.keywords for group in orders for order in group)
 
     def decoded(specifications: list) -> GeneratedSentences:
         # Joining trims the padding, and copies the tensors so that they can be trained on.
         return GeneratedSentences.join([decode(specifications)])
 
     def draw(batch: list[Order]) -> GeneratedSentences:
-        specifications, labels, ids = map(list, zip(*batch, strict=True))
+        specifications, labels, ids, keywords = map(list, zip(*batch, strict=True))
         output = ranking.best(specifications, decoded, size) if ranking else decoded(specifications)
         output.label_ids = output.sequences.new_tensor(labels) if has_labels else None
         output.ids = ids if has_ids else None
+        output.keywords = keywords if has_keywords else None
         return output
 
     rows = (order for group in orders for _ in range(count) for order in group)

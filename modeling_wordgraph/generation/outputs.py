@@ -32,19 +32,20 @@ class GeneratedSentences(ModelOutput):
     analyses: Tensor | None = None  # each indexes `config.analyses`
     label_ids: Tensor | None = None  # [rows], if any request had a label; counted from 1, as `forward` takes them
     ids: list[str | int | None] | None = None  # the `id` of each row's request, if any had one
+    keywords: list[tuple[str, ...]] | None = None  # likewise, with its lemmas and its root
     columns: list[Columns | None] | None = None  # what each row keeps of the tree given as `like`
 
     def lists(self) -> dict[str, list]:
         return {name: column if isinstance(column, list) else column.tolist() for name, column in self.items()}
 
-    def rows(self, index: Tensor | Sequence[int]) -> "GeneratedSentences":
+    def rows(self, index: Tensor | Sequence[int]) -> GeneratedSentences:
         def chosen(column: Any) -> Any:
             return [column[row] for row in index] if isinstance(column, list) else column[index]
 
         return GeneratedSentences(**{name: chosen(column) for name, column in self.items()})
 
     @staticmethod
-    def join(parts: Sequence["GeneratedSentences"]) -> "GeneratedSentences":
+    def join(parts: Sequence[GeneratedSentences]) -> GeneratedSentences:
         """Stacks batches, padded to their longest sentence."""
         width = max(int(part.sequences.count_nonzero(-1).max()) for part in parts)
 

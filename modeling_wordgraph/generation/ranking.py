@@ -1,22 +1,23 @@
 """Best-of-N: a language model picks one of several candidates for each request.
 
 Ranking by probability would pick "I don't know." every time. So a candidate gains nothing for being predictable, and
-only loses for each piece that is unlikely *even for so rare a piece*. It also loses for word pairs that recur.
+only loses for each piece that is unlikely *even for so rare a piece*. It also loses for stems and word pairs
+that recur.
 """
 
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
-
-import torch
-from torch import Tensor
+from itertools import combinations, pairwise
 
 from modeling_wordgraph.generation.outputs import GeneratedSentences
-from modeling_wordgraph.nn.backbone import Backbone
+from modeling_wordgraph.nn.backbone import Backbone, surprise
+from modeling_wordgraph.text.inflection import share_a_stem
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 DEFAULT_RANKER = "HuggingFaceTB/SmolLM2-135M"
 REPEAT_COST = 4.0  # of a sentence in which every pair of words is a repeat
+ECHO_COST = 2.5  # of two words with one stem, which a small language model finds only too likely
 MEMORY = 100  # sentences whose word pairs count as repeats
 
 
@@ -42,8 +43,9 @@ class Ranking:
         """At most 0. Dividing by the root of the length, and not by the length, keeps padding from paying."""
         return [
             # Without a context, any first word is as good as another.
-            float((scores + _allowance(pieces)).clamp_max(0)[0 if context else 1 :].sum()) / len(pieces) ** 0.5
-            for (pieces, scores), context in zip(self.ranker.score(texts, contexts), contexts, strict=True)
+            -float(surprise(pieces, scores)[0 if context else 1 :].sum()) / len(pieces) ** 0.5
+            - ECHO_COST * _echoes(text)
+            for (pieces, scores), text, context in zip(self.ranker.score(texts, contexts), texts, contexts, strict=True)
         ]
 
     def _choices(self, rows: list[list[int]], scores: list[float]) -> Iterator[int]:
@@ -60,6 +62,5 @@ class Ranking:
                 self.pairs -= Counter(self.recent.popleft())
 
 
-def _allowance(pieces: Tensor) -> Tensor:
-    """The nats that each piece may cost. Tokenizers number their pieces about by frequency, so this is Zipf's law."""
-    return 1.3 * torch.log(pieces + 200.0) - 5.5
+def _echoes(text: str) -> bool:
+    return any(share_a_stem(*pair) for pair in combinations(re.findall(r"\w+", text.lower()), 2))

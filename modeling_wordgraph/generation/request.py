@@ -1,7 +1,8 @@
 """What a user can ask of one sentence."""
 
+import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -11,7 +12,13 @@ from modeling_wordgraph.syntax.sentence import MAX_WORDS, Sentence
 from modeling_wordgraph.syntax.trees import check_tree
 
 MAX_KEYWORDS = 6
+CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # and lone surrogates
+LISTS = ("keywords", "lemmas", "tags", "relations", "words", "ban")  # the fields that hold several strings
 EACH = "each"  # as a label: all of the model's, in turn
+
+
+class WordSet(frozenset[str]):
+    """Words that have been checked."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,11 +26,16 @@ class Request:
     """Constraints on one sentence. A tree is a `Sentence`, a JSON row, CoNLL-U, or text for spaCy to parse."""
 
     keywords: Sequence[str] = ()
+    lemmas: Sequence[str] = ()  # keywords in any inflection
     root: str | None = None
     label: str | None = None
     expand: Sentence | Mapping[str, Any] | str | None = None
     like: Sentence | Mapping[str, Any] | str | None = None
     tags: Sequence[str] | str = ()
+    pattern: str | None = None
+    relations: Sequence[str] = ()  # each occurs in the tree
+    words: Collection[str] = ()  # the only ones to choose from
+    ban: Collection[str] = ()
     context: str | None = None  # text that comes before the sentence
     min_length: int | None = None
     max_length: int | None = None
@@ -32,14 +44,11 @@ class Request:
     place: str | None = None  # where the request was written, for messages
 
     def __post_init__(self) -> None:
-        keywords = [self.keywords] if isinstance(self.keywords, str) else self.keywords
-        tags = self.tags.split() if isinstance(self.tags, str) else self.tags
-        for name, value in (("keywords", keywords), ("tags", tags)):
-            if not isinstance(value, Sequence):
-                raise InputError(f"{name} must be a list of strings, not {value!r}")
-            object.__setattr__(self, name, tuple(_word(name, word) for word in value))
-        if self.root is not None:
-            object.__setattr__(self, "root", _word("root", self.root))
+        for name in LISTS:
+            object.__setattr__(self, name, _strings(name, getattr(self, name)))
+        for name in ("root", "pattern"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, _word(name, getattr(self, name)))
         if self.label is not None:
             object.__setattr__(self, "label", str(self.label))
         if (
@@ -52,8 +61,8 @@ class Request:
             if not isinstance(self.context, str):
                 raise InputError(f"context must be text, not {self.context!r}")
             object.__setattr__(self, "context", unicodedata.normalize("NFC", self.context.strip()))
-        if len(self.keywords) > MAX_KEYWORDS:
-            raise InputError(f"at most {MAX_KEYWORDS} keywords can be placed, not {len(self.keywords)}")
+        if (count := len(self.keywords) + len(self.lemmas)) > MAX_KEYWORDS:
+            raise InputError(f"at most {MAX_KEYWORDS} keywords can be placed, not {count}")
         for name, least in (("min_length", 0), ("max_length", 1)):
             length = getattr(self, name)
             if length is not None and (not isinstance(length, int) or length < least):
@@ -63,10 +72,10 @@ class Request:
     def constraints(self) -> set[str]:
         """The names of the constraints in use, apart from length."""
         return {
-            name for name in ("keywords", "root", "label", "expand", "like", "tags", "context") if getattr(self, name)
+            name for name in (*LISTS, "root", "label", "expand", "like", "pattern", "context") if getattr(self, name)
         }
 
-    def by_label(self, labels: Sequence[str]) -> list["Request"]:
+    def by_label(self, labels: Sequence[str]) -> list[Request]:
         """The request itself, or one for each of `labels` if it asks for `EACH` and that is not one of them."""
         if self.label == EACH and labels and EACH not in labels:
             return [replace(self, label=label) for label in labels]
@@ -110,12 +119,22 @@ class Request:
         return given
 
 
+def _strings(name: str, value: Any) -> Collection[str]:
+    if isinstance(value, WordSet):  # requests share a long list, which is checked once
+        return value
+    if isinstance(value, str):
+        value = [value] if name in ("keywords", "lemmas") else value.split()
+    if not isinstance(value, Collection) or isinstance(value, Mapping):
+        raise InputError(f"{name} must be a list of strings, not {value!r}")
+    return (WordSet if name in ("words", "ban") else tuple)(_word(name, each) for each in value)
+
+
 def _is_one_line(text: str) -> bool:
     return not any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text)
 
 
 def _word(name: str, word: object) -> str:
-    if not isinstance(word, str) or not word.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in word):
+    if not isinstance(word, str) or not word.strip() or CONTROL.search(word):
         raise InputError(f"{name} takes words, not {word!r}")
     return unicodedata.normalize("NFC", word.strip())
 
@@ -141,10 +160,8 @@ def spread(**constraints: Any) -> list[Request]:
 
     def per_row(name: str, value: Any) -> bool:
         is_list = isinstance(value, list | tuple) and len(value) > 0
-        if is_list and name == "keywords":
-            return not all(isinstance(word, str) for word in value)
-        if is_list and name == "tags":
-            return not all(isinstance(tag, str) and " " not in tag for tag in value)
+        if is_list and name in LISTS:
+            return not all(isinstance(each, str) and (name != "tags" or " " not in each) for each in value)
         return is_list
 
     varying = {name: value for name, value in constraints.items() if per_row(name, value)}
@@ -152,5 +169,10 @@ def spread(**constraints: Any) -> list[Request]:
     if len(sizes) > 1:
         found = ", ".join(f"{len(value)} for {name}" for name, value in varying.items())
         raise InputError(f"the constraints differ in their number of rows: {found}")
+    constraints |= {
+        name: _strings(name, constraints[name])
+        for name in ("words", "ban")
+        if constraints.get(name) and name not in varying
+    }
     rows = (constraints | {name: value[row] for name, value in varying.items()} for row in range(max(sizes, default=1)))
     return [Request(**{name: value for name, value in row.items() if value not in (None, [])}) for row in rows]

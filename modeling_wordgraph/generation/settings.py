@@ -26,11 +26,12 @@ DEFAULTS: dict[str, Any] = {
     "output_scores": False,
     "final_round": None,
     "best_of": 1,
+    "max_strain": 0.0,
     "default_label": None,
     "default_min_length": 1,
     "default_max_length": MAX_WORDS,
 }
-ROOM_FOR_A_KEYWORD = 1  # words, beyond `default_max_length`
+ROOM_FOR_A_RELATION = 2  # words, beyond `default_max_length`; a keyword gets its own
 ALIASES = {"min_new_tokens": "min_length", "max_new_tokens": "max_length"}  # there is no prompt
 IGNORED = {"_from_model_config", "transformers_version", "use_cache"}
 # Values at which an option of transformers does nothing. For the others that is 0, as it is for `pad_token_id`.
@@ -44,6 +45,7 @@ RANGES = {
     "min_p": (0, 1),
     "num_return_sequences": (1, math.inf),
     "best_of": (1, 1024),
+    "max_strain": (0, math.inf),
     "default_min_length": (1, MAX_WORDS),
     "default_max_length": (1, MAX_WORDS),
 }
@@ -61,6 +63,7 @@ class Settings:
     output_scores: bool
     final_round: bool | None  # None leaves it to the model's configuration
     best_of: int
+    max_strain: float
     default_label: str | None
     default_min_length: int
     default_max_length: int
@@ -69,10 +72,17 @@ class Settings:
         """A request with the model's own label and lengths, where it says nothing of them."""
         if self.default_label is not None and request.label is None:
             request = replace(request, label=self.default_label)
-        if request.min_length is not None or request.max_length or request.expand or request.like or request.tags:
+        if (
+            request.min_length is not None
+            or request.max_length
+            or request.constraints & {"expand", "like", "tags", "pattern"}
+        ):
             return request
         if self.default_max_length < MAX_WORDS:
-            request = replace(request, max_length=self.default_max_length + ROOM_FOR_A_KEYWORD * len(request.keywords))
+            given = len(" ".join([*request.keywords, *request.lemmas]).split()) + ROOM_FOR_A_RELATION * len(
+                request.relations
+            )
+            request = replace(request, max_length=self.default_max_length + given)
         return replace(request, min_length=self.default_min_length) if self.default_min_length > 1 else request
 
 
@@ -109,6 +119,7 @@ def read_settings(*configs: GenerationConfig | None, **options: Any) -> Settings
         output_scores=values["output_scores"],
         final_round=values["final_round"],
         best_of=values["best_of"],
+        max_strain=values["max_strain"],
         default_label=values["default_label"],
         default_min_length=values["default_min_length"],
         default_max_length=values["default_max_length"],

@@ -45,7 +45,7 @@ def card_on_hub(repo_id: str, api: HfApi, revision: str | None = None) -> str | 
         return Path(str(api.hf_hub_download(repo_id, CARD, revision=commit))).read_text(encoding="utf-8")
     except errors.GatedRepoError:
         raise
-    except (errors.RemoteEntryNotFoundError, errors.RepositoryNotFoundError, errors.HFValidationError):
+    except errors.RemoteEntryNotFoundError, errors.RepositoryNotFoundError, errors.HFValidationError:
         return None
 
 

@@ -98,19 +98,16 @@ class SentenceModel(SentencePreTrainedModel, GenerationMixin):
 
     def _orders(self, requests: Sequence[Request], tokenizer: WordGraphTokenizer | None) -> list[list[Order]]:
         """Checks each request, and gives it an order for each label that it asks for."""
-        specify, orders = self.specifier(tokenizer), []
+        specify, supported, labels, orders = self.specifier(tokenizer), self.constraints, self.config.own_labels, []
         for number, request in enumerate(requests, 1):
             with located(request.place or (f"request {number}" if len(requests) > 1 else None)):
-                if unsupported := request.constraints - self.constraints:
+                if unsupported := request.constraints - supported:
                     raise InputError(
                         f"this {self.config.model_type} model does not support {', '.join(sorted(unsupported))}"
                     )
-                orders.append(
-                    [
-                        Order(specify(each), self._label_id(each), each.id)
-                        for each in request.by_label(self.config.own_labels)
-                    ]
-                )
+                keywords = tuple(filter(None, (*request.keywords, *request.lemmas, request.root)))
+                labelled = request.by_label(labels)
+                orders.append([Order(specify(each), self._label_id(each), each.id, keywords) for each in labelled])
         return orders
 
     def _label_id(self, request: Request) -> int:
@@ -138,7 +135,11 @@ class SentenceModel(SentencePreTrainedModel, GenerationMixin):
         analyses, sentences = list(self.config.analysis_ids), []
         for row, length in enumerate(output.sequences.count_nonzero(-1).tolist()):
             tags = [tag_names[tag] for tag in columns["tags"][row][:length]] if "tags" in columns else None
-            chosen = [analyses[each] for each in columns["analyses"][row][:length]] if "analyses" in columns else None
+            chosen = (
+                [analyses[each] if each else None for each in columns["analyses"][row][:length]]
+                if "analyses" in columns
+                else None
+            )
             sentence = tokenizer.sentence(columns["sequences"][row][:length], tags, chosen)
             for name, cells in ((output.columns and output.columns[row]) or {}).items():
                 setattr(sentence, name, [cell or own for cell, own in zip(cells, getattr(sentence, name), strict=True)])
@@ -148,6 +149,7 @@ class SentenceModel(SentencePreTrainedModel, GenerationMixin):
             if output.label_ids is not None and (label := columns["label_ids"][row]):
                 sentence.label = self.config.label_names[label - 1]
             sentence.id = None if output.ids is None else output.ids[row]
+            sentence.keywords = () if output.keywords is None else output.keywords[row]
             sentences.append(sentence)
         return sentences
 

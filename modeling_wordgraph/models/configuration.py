@@ -1,5 +1,6 @@
 """What every model's configuration holds."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import field
 from typing import Any, ClassVar
@@ -14,6 +15,10 @@ from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.lifting import ArcLabels
 from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.dictionary import Analysis
+from modeling_wordgraph.text.pairs import pairs_among
+from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
+
+WORDS_IN_A_PASS = 2**14
 
 
 class SentenceConfig(PushMixin, PreTrainedConfig):
@@ -39,6 +44,8 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
     inherited_labels: list[str] = field(default_factory=list)  # those that only a fine-tuned model's parent had
     analyses: list[list[str]] = field(default_factory=list)  # UPOS, XPOS and FEATS, if the model chooses them
     reading_count: int = 0
+    # Each is an opening mark, its closing one, and the ids of each. A model of format 1 takes them from its tokenizer.
+    paired_marks: list[list[Any]] | None = None
     spacy_pipeline: str | None = None  # the name of the one that parsed the corpus, if it was raw text
     vocabulary_digest: str | None = None  # ties the model to its tokenizer
     pad_token_id: int = 0
@@ -92,11 +99,23 @@ class SentenceConfig(PushMixin, PreTrainedConfig):
         """How many first words of each training sentence the model keeps."""
         return 0
 
+    def rows_in_a_pass(self, length: int) -> int:
+        """How many sentences so long `forward` is given at once, whatever the batch. That bounds its memory."""
+        return max(WORDS_IN_A_PASS // length, 1)
+
     def fit(self, statistics: Statistics) -> None:
         """Sets the sizes that depend on the corpus."""
         self.longest = len(statistics.length_counts) - 1
         self.tag_sizes = (statistics.entries // self.vocab_size).bincount().tolist()
         self.reading_count = len(statistics.analyses.reading_counts) if statistics.analyses else 0
+
+    def learn_marks(self, tokenizer: WordGraphTokenizer) -> None:
+        ids = defaultdict(list)
+        for index, form in enumerate(tokenizer.forms[: self.vocab_size]):
+            ids[form].append(index)
+        self.paired_marks = [
+            [*pair, *(ids[mark] for mark in pair)] for pair in pairs_among(set(ids), tokenizer.spelling)
+        ]
 
     def text_inputs(self, sentences: Sequence[Sentence], hide_identifiers: bool) -> dict[str, Tensor]:
         """The arguments of `forward` that come from the sentences' text, and not from their ids."""

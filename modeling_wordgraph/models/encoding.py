@@ -1,6 +1,6 @@
 """Sentences as rows of ids, and rows as padded batches."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
 WORD_COLUMNS = ("input_ids", "tags", "heads", "relations")
 UNSEEN = -1  # a tag or relation that the model has no id for
-WORDS_PER_ROW = 64  # a batch of longer sentences has fewer rows, which bounds its memory
+WORDS_PER_ROW = 64  # a batch of longer sentences has fewer rows, so that its step costs about the same
 
 
 def word_columns(config: SentenceConfig) -> tuple[str, ...]:
@@ -59,12 +59,19 @@ def collate(rows: Mapping[str, Sequence]) -> dict[str, Tensor]:
 
 def by_length(rows: np.ndarray, lengths: np.ndarray, batch_size: int) -> Iterator[np.ndarray]:
     """Groups rows of like length, so that batches hold almost no padding. Ties keep their order."""
+    return _groups(rows, lengths, lambda length: max(1, min(batch_size, batch_size * WORDS_PER_ROW // length)))
+
+
+def passes(rows: np.ndarray, lengths: np.ndarray, batch_size: int, config: SentenceConfig) -> Iterator[np.ndarray]:
+    """The same, in groups that are also small enough for the model's memory."""
+    return _groups(rows, lengths, lambda length: min(batch_size, config.rows_in_a_pass(length)))
+
+
+def _groups(rows: np.ndarray, lengths: np.ndarray, size: Callable[[int], int]) -> Iterator[np.ndarray]:
     rows = rows[np.argsort(-lengths[rows], kind="stable")]
-    start = 0
-    while start < len(rows):
-        size = max(1, min(batch_size, batch_size * WORDS_PER_ROW // int(lengths[rows[start]])))
-        yield rows[start : start + size]
-        start += size
+    while len(rows):
+        group, rows = np.split(rows, [size(int(lengths[rows[0]]))])
+        yield group
 
 
 def unseen_names(sentence: Sentence, tags: list[int], relations: list[int], config: SentenceConfig) -> list[str]:

@@ -1,11 +1,13 @@
 """What ties a model to transformers: loading, saving, and a vocabulary that can grow."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
+from transformers.utils import cached_file
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.hub.pushing import ModelPushMixin
@@ -14,17 +16,25 @@ from modeling_wordgraph.models.configuration import SentenceConfig
 from modeling_wordgraph.models.formats import RENAMED, renamed
 from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 
+HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
+
 
 class SentencePreTrainedModel(ModelPushMixin, PreTrainedModel):
     config: SentenceConfig
     accepts_loss_kwargs = False  # tells `Trainer` that the loss is a mean over the batch
 
     @classmethod
-    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         kwargs.setdefault("key_mapping", RENAMED)
-        loaded: Any = super().from_pretrained(*args, **kwargs)
-        # transformers would restore the old names on saving.
-        (loaded[0] if kwargs.get("output_loading_info") else loaded)._weight_conversions = []
+        loaded: Any = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        model = loaded[0] if kwargs.get("output_loading_info") else loaded
+        model._weight_conversions = []  # transformers would restore the old names on saving
+        if model.config.paired_marks is None:
+            where = {name: kwargs[name] for name in HUB_OPTIONS if name in kwargs}
+            with suppress(OSError):  # the model may have been saved without its tokenizer
+                model.config.learn_marks(
+                    WordGraphTokenizer(cached_file(pretrained_model_name_or_path, "vocabulary.json", **where))
+                )
         return loaded
 
     @classmethod
@@ -32,9 +42,14 @@ class SentencePreTrainedModel(ModelPushMixin, PreTrainedModel):
         """Takes every tensor of the model, as this release or an earlier one saved them."""
         with torch.device("meta"):
             model = cls(config)
-        # Half precision only saves room on disk: on a CPU it is slower.
-        weights = {name: each.float() if each.dtype == torch.half else each.clone() for name, each in weights.items()}
-        model.load_state_dict(renamed(weights), assign=True)
+        # Narrow types only save room on disk: half precision is slower on a CPU.
+        weights = {
+            name: each.float() if each.dtype == torch.half else each.clone() for name, each in renamed(weights).items()
+        }
+        wide = {name for name, each in model.named_buffers() if each.dtype == torch.long}
+        model.load_state_dict(
+            {name: each.long() if name in wide else each for name, each in weights.items()}, assign=True
+        )
         return model.eval()
 
     def check_tokenizer(self, tokenizer: WordGraphTokenizer) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.generation.outputs import LikelihoodOutput
 from modeling_wordgraph.models.configuration import SentenceConfig
-from modeling_wordgraph.models.encoding import by_length, collate, encode, unseen_names
+from modeling_wordgraph.models.encoding import collate, encode, passes, unseen_names
 from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.tokenizer import WordGraphTokenizer
 
@@ -41,7 +41,7 @@ def score_rows(
             rows[-1]["reason"] = f"never seen: {', '.join(unseen)}"
 
     lengths = np.array([len(sentence.tokens) for sentence in sentences])
-    for group in by_length(np.flatnonzero(["reason" not in row for row in rows]), lengths, batch_size):
+    for group in passes(np.flatnonzero(["reason" not in row for row in rows]), lengths, batch_size, config):
         batch = collate({name: [column[index] for index in group] for name, column in encoded.items()})
         output = forward(batch | config.text_inputs([sentences[index] for index in group], hide_identifiers=False))
         for index, total, length, words in zip(group, *(output[name].tolist() for name in FIGURES), strict=True):

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.pytorch_utils import Conv1D
 
+from modeling_wordgraph.errors import InputError
+
 
 class Adapter(nn.Module):
     """W + up.T @ down, with the factors of all the layers side by side. It starts as no change."""
@@ -38,7 +40,7 @@ class Adapter(nn.Module):
                 hooks.enter_context(layer.register_forward_hook(partial(add, down, up)))
             yield
 
-    def update(self) -> "Update | None":
+    def update(self) -> Update | None:
         """A copy of the present weights, if they change anything."""
         down, up = (each.detach().float().cpu().clone() for each in (self.down, self.up))
         digest = hashlib.sha256(down.numpy().tobytes() + up.numpy().tobytes()).hexdigest()
@@ -53,6 +55,8 @@ class Update:
 
     def merge_into(self, body: nn.Module) -> None:
         """After this, the update costs no time."""
+        if adapted_sizes(body) != (self.down.shape[1], self.up.shape[1]):
+            raise InputError("the backbone is no longer the language model that this model was trained on")
         for _, weight, down, up in _factors(body, self.down, self.up):
             weight.copy_(weight.float() + (up.T @ down).to(weight.device))
 

@@ -12,11 +12,12 @@ from huggingface_hub import resolve_revision, try_to_load_from_cache
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
-from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer, DynamicLayer
 
 from modeling_wordgraph.errors import InputError, located
 from modeling_wordgraph.hub.failures import hub_failures
 from modeling_wordgraph.nn.adapter import Update
+from modeling_wordgraph.nn.devices import capacity
 from modeling_wordgraph.nn.linear import frozen_linear
 from modeling_wordgraph.nn.sampling import pick
 
@@ -61,6 +62,14 @@ def _from_pretrained(auto_class: Any, name: str, revision: str | None, **options
         raise InputError(f"cannot load the language model {name}: {cause}") from None
 
 
+def surprise(pieces: Tensor, log_probabilities: Tensor) -> Tensor:
+    """The nats by which each piece is unlikely in its place, *even for so rare a piece*.
+
+    Tokenizers number their pieces about by frequency, so the allowance for rarity is Zipf's law.
+    """
+    return (5.5 - 1.3 * torch.log(pieces + 200.0) - log_probabilities).clamp_min(0)
+
+
 class Pieces:
     """The language model's own tokenizer. Every text continues another, so a word starts with its space."""
 
@@ -96,8 +105,11 @@ class Pieces:
         rows = [[*self.lead, piece] for piece in range(len(self.tokenizer))]
         return [text.removeprefix(self.lead_text) for text in self.tokenizer.decode(rows, skip_special_tokens=True)]
 
+    def of_all(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
+        return [tuple(piece for piece, _, _ in cut) for cut in self.with_spans(texts)]
+
     def _of(self, text: str) -> tuple[int, ...]:
-        return tuple(piece for piece, _, _ in self.with_spans([text])[0])
+        return self.of_all([text])[0]
 
     def _text(self, pieces: tuple[int, ...]) -> str:
         return self.tokenizer.decode([*self.lead, *pieces], clean_up_tokenization_spaces=False).removeprefix(
@@ -146,19 +158,21 @@ class Backbone:
     def logits(self, states: Tensor) -> Tensor:
         return self._project(states[..., : self.size].to(self.dtype)).float().add_(self.bias)
 
+    def piece_logits(self, last: Tensor, pieces: Tensor | int) -> Tensor:
+        """Those of the given pieces alone, from states of the last layer that broadcast against them."""
+        return (self.embeddings[pieces].float() * last).sum(-1) + self.bias[pieces]
+
     def score(self, texts: Sequence[str], contexts: Sequence[str]) -> list[tuple[Tensor, Tensor]]:
         """For each text after its context, which may be empty: its pieces, and the log-probability of each."""
-        cuts = [
-            torch.tensor([piece for piece, _, _ in cut])
-            for cut in self.pieces.with_spans([" " + text for text in texts])
-        ]
+        cuts = list(map(torch.tensor, self.pieces.of_all([" " + text for text in texts])))
         order = sorted(range(len(cuts)), key=lambda row: len(cuts[row]))
         scores: dict[int, Tensor] = {}
-        for rows in (order[start : start + ROWS] for start in range(0, len(order), ROWS)):
+        size = ROWS * capacity(self.device)
+        for rows in (order[start : start + size] for start in range(0, len(order), size)):
             reader = Reader(self, [self.pieces.prompt(contexts[row] or OPENING) for row in rows])
             pieces = pad_sequence([cuts[row] for row in rows], batch_first=True).to(self.device)
             states = torch.cat([reader.first_states[:, None], reader.read(pieces)[:, :-1]], 1).flatten(0, 1)
-            parts = zip(states.split(256), pieces.flatten().split(256), strict=True)
+            parts = zip(states.split(8 * size), pieces.flatten().split(8 * size), strict=True)
             chosen = torch.cat([pick(self.logits(part), wanted) for part, wanted in parts]).view_as(pieces).cpu()
             scores |= {row: own[: len(cuts[row])] for row, own in zip(rows, chosen, strict=True)}
         return [(cut, scores[row]) for row, cut in enumerate(cuts)]
@@ -182,6 +196,18 @@ class Reader:
         """Goes on with these rows alone."""
         self.cache.reorder_cache(rows)
         self.mask = self.mask[rows]
+
+    @property
+    def can_forget(self) -> bool:
+        """Only attention can be masked. A recurrent layer has mixed all that it read into one state."""
+        has_room = self.mask.shape[1] < self.backbone.limit // 2
+        return (
+            has_room and self.backbone.has_positions and all(type(each) is DynamicLayer for each in self.cache.layers)
+        )
+
+    def forget(self, row: int, count: int) -> None:
+        """Goes on as if a row had read only the first `count` columns of the batch."""
+        self.mask[row, count:] = 0
 
     def read(self, pieces: Tensor) -> Tensor:
         """The state after each of `pieces` [rows, steps]."""

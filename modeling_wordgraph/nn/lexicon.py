@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from modeling_wordgraph.nn.devices import waiting_is_dear
 from modeling_wordgraph.nn.layers import Table
 from modeling_wordgraph.nn.linear import linear
 from modeling_wordgraph.nn.sampling import Sampler, pick
@@ -18,6 +19,7 @@ from modeling_wordgraph.text.tokenizer import UNKNOWN
 
 EMBEDDING_STD = 0.05
 OPEN_CLASS = 12  # a tag takes new words if the largest has at most so many times its words
+DENSE_LOGITS = 2**24
 MANY_ROWS = 64  # in a batch; from here on, the common tags' products go to oneDNN
 
 
@@ -75,7 +77,7 @@ class Lexicon(TagCounts):
         super().set_statistics(statistics)
         self.bias.copy_(statistics.entry_counts.log1p())
 
-    def sampler(self, sampler: Sampler) -> "LexiconSampler":
+    def sampler(self, sampler: Sampler) -> LexiconSampler:
         return LexiconSampler(self, sampler)
 
     def table(self, entries: Tensor) -> Tensor:
@@ -92,7 +94,7 @@ class Lexicon(TagCounts):
                 places = places.where(logits.detach().gather(1, places[:, None])[:, 0] > OUTSIDE / 2, unknown)
             return pick(logits, places)
 
-        if queries.is_cuda:
+        if self.goes_densely(queries):
             return scores(restricted(self.dense_logits(queries, tags, table), within, 0), entries, starts)
         order, groups = by_tag(tags, queries, entries - starts, *chosen)
         weights, biases, first = table.split(self.tag_sizes), self.bias.split(self.tag_sizes), tags.new_zeros(())
@@ -106,8 +108,12 @@ class Lexicon(TagCounts):
         ]
         return torch.cat(parts).index_select(0, order.argsort())
 
+    def goes_densely(self, queries: Tensor) -> bool:
+        """Dividing rows by tag takes one wait for the device, which only many logits are worth."""
+        return waiting_is_dear(queries) and len(queries) * len(self.entries) <= DENSE_LOGITS
+
     def dense_logits(self, queries: Tensor, tags: Tensor, table: Tensor) -> Tensor:
-        """Every entry at once, masked by tag. A GPU would rather do this than report how rows divide."""
+        """Every entry at once, masked by tag."""
         other_tag = self.entries // self.vocab_size != tags[:, None]
         return linear(queries, table, self.bias).masked_fill(other_tag, -torch.inf)
 
@@ -125,7 +131,7 @@ class LexiconSampler:
         self.known: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
 
     def __call__(self, queries: Tensor, tags: Tensor, sharpness: Tensor | None = None, *within: Within) -> Tensor:
-        if queries.is_cuda:
+        if self.lexicon.goes_densely(queries):
             return self.draw_densely(queries, tags, sharpness, *within)
         sets, chosen = [each.sets for each in within], [each.chosen for each in within]
         order, groups = by_tag(tags, queries * self.scale, *chosen, *(() if sharpness is None else (sharpness,)))

@@ -4,7 +4,7 @@ from torch import Tensor
 
 try:
     import torch_scatter
-except (ImportError, OSError, RuntimeError):  # absent, or compiled for another PyTorch; the results are the same
+except ImportError, OSError, RuntimeError:  # absent, or compiled for another PyTorch; the results are the same
     torch_scatter = None
 
 

@@ -10,6 +10,7 @@ from modeling_wordgraph.nn.word_head import WordSampler
 from modeling_wordgraph.text.tokenizer import PAD, UNKNOWN
 
 CPU_ROWS = 128  # logits for this many rows stay in the cache
+GPU_LOGITS = 2**26
 
 
 class WordSoftmax(Linear):
@@ -29,7 +30,7 @@ class WordSoftmax(Linear):
     def log_probability(
         self, queries: Tensor, words: Tensor, tags: Tensor | None = None, temperature: float = 1.0
     ) -> Tensor:
-        size = CPU_ROWS if queries.is_cpu else len(words)
+        size = self._rows(queries)
         logits = (self(part) if temperature == 1 else self(part) / temperature for part in queries.split(size))
         return torch.cat([pick(part, chosen) for part, chosen in zip(logits, words.split(size), strict=True)])
 
@@ -40,7 +41,7 @@ class WordSoftmax(Linear):
     def sample(
         self, queries: Tensor, sampler: Sampler, may_end: Tensor | None = None, sharpness: Tensor | None = None
     ) -> Tensor:
-        size, drawn = CPU_ROWS if queries.is_cpu else len(queries), []
+        size, drawn = self._rows(queries), []
         for start in range(0, len(queries), size):
             rows = slice(start, start + size)
             logits = self(queries[rows])
@@ -48,3 +49,6 @@ class WordSoftmax(Linear):
             logits[:, PAD] = -torch.inf if may_end is None else logits[:, PAD].where(may_end[rows], -torch.inf)
             drawn.append(sampler(logits, None if sharpness is None else sharpness[rows]))
         return torch.cat(drawn)
+
+    def _rows(self, queries: Tensor) -> int:
+        return CPU_ROWS if queries.is_cpu else max(GPU_LOGITS // len(self.bias), 1)

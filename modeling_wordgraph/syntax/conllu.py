@@ -133,7 +133,7 @@ def _sentence(rows: list[list[str]], ranges: list[tuple[Multiword, str]], label:
     return sentence
 
 
-def format_conllu(sentence: Sentence, identifier: int) -> str:
+def format_conllu(sentence: Sentence, identifier: int | str, **comments: object) -> str:
     """One sentence's block, with the blank line that ends it."""
     blank = [EMPTY] * len(sentence.tokens)
     misc = [EMPTY if space else NO_SPACE for space in sentence.spaces]
@@ -148,14 +148,12 @@ def format_conllu(sentence: Sentence, identifier: int) -> str:
     lines = list(map("\t".join, rows))
     for start, line in ranges.items():
         lines[start] = f"{line}\n{lines[start]}"
-    return (
-        f"# sent_id = {identifier}\n{format_metadata(sentence)}# text = {sentence.text}\n" + "\n".join(lines) + "\n\n"
-    )
+    header = format_comments({"sent_id": identifier, **comments, **sentence.metadata, "text": sentence.text})
+    return header + "\n".join(lines) + "\n\n"
 
 
-def format_metadata(sentence: Sentence) -> str:
-    """Comment lines. An id names a request, which can have many sentences, so it cannot be the `sent_id`."""
-    return "".join(f"# {name} = {value}\n" for name, value in sentence.metadata.items())
+def format_comments(values: dict[str, object]) -> str:
+    return "".join(f"# {name} = {value}\n" for name, value in values.items())
 
 
 def format_block(block: Block, identifier: int) -> str:

@@ -35,6 +35,7 @@ class Sentence:
     multiwords: list[Multiword] = field(default_factory=list)
     label: str = ""
     id: str | int | None = None  # that of the request for which it was written
+    keywords: tuple[str, ...] = field(default=(), compare=False)  # that request's, with its lemmas and its root
 
     def written(self) -> Iterator[tuple[str, bool]]:
         """Yields each token as it is written, and whether a space follows it."""
@@ -50,7 +51,7 @@ class Sentence:
         return "".join([form + " " if space else form for form, space in self.written()]).rstrip(" ")
 
     @staticmethod
-    def from_row(row: Mapping[str, Any]) -> "Sentence":
+    def from_row(row: Mapping[str, Any]) -> Sentence:
         """Reads the fields of a JSON line. Its `tags` are taken as universal if they all are."""
         columns = {"tokens": str, "lemmas": str, "tags": str, "feats": str, "heads": int, "relations": str}
         for name, kind in columns.items():

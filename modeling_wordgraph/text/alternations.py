@@ -34,7 +34,7 @@ class Usage:
     def form(self) -> str:
         return self.word[0]
 
-    def agrees(self, other: "Usage") -> bool:
+    def agrees(self, other: Usage) -> bool:
         return self.features <= other.features or self.features >= other.features
 
     @cached_property
@@ -60,13 +60,13 @@ class Evidence:
     variant: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def of(cls, plain: Iterable[Usage], variants: Iterable[Usage]) -> "Evidence":
+    def of(cls, plain: Iterable[Usage], variants: Iterable[Usage]) -> Evidence:
         def followers(usages: Iterable[Usage]) -> Counter[str]:
             return sum((usage.followers for usage in usages), Counter[str]())
 
         return cls(plain=followers(plain), variant=followers(variants))
 
-    def by_initial(self) -> "Evidence":
+    def by_initial(self) -> Evidence:
         return Evidence(plain=_by_initial(self.plain), variant=_by_initial(self.variant))
 
     def contexts(self) -> set[str]:

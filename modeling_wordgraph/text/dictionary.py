@@ -22,14 +22,14 @@ class Analysis(NamedTuple):
         pairs += [pair.partition("=")[::2] for pair in self.feats.split("|")]
         return {name: value for name, value in pairs if EMPTY not in (name, value)}
 
-    def includes(self, other: "Analysis") -> bool:
+    def includes(self, other: Analysis) -> bool:
         return self.features.items() >= other.features.items()
 
-    def contradicts(self, other: "Analysis") -> bool:
+    def contradicts(self, other: Analysis) -> bool:
         own = self.features
         return any(own.get(name, value) != value for name, value in other.features.items())
 
-    def closest(self, candidates: Iterable["Analysis"]) -> "Analysis":
+    def closest(self, candidates: Iterable[Analysis]) -> Analysis:
         """Itself, or else the first of those that contradict it least and share most with it."""
         own = self.features
 
@@ -41,7 +41,7 @@ class Analysis(NamedTuple):
 
 
 def analyses_of(sentence: Sentence) -> list[Analysis]:
-    return list(map(Analysis, sentence.upos, sentence.xpos, sentence.feats))
+    return list(map(Analysis, sentence.upos, sentence.xpos, sentence.feats, strict=True))
 
 
 class Reading(NamedTuple):

@@ -27,7 +27,7 @@ class Path(NamedTuple):
     start: int  # of its last word
     end: int
     known: bool
-    before: "Path | None"
+    before: Path | None
 
 
 class Segmenter:

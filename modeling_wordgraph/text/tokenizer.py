@@ -135,14 +135,14 @@ class WordGraphTokenizer(PushMixin, PreTrainedTokenizer):
         Every piece of an identifier is unknown, or a model would learn a phone number made of common numbers by heart.
         """
         tags = getattr(sentence, self.tag_set)
-        ids = list(map(self.word_id, sentence.tokens, tags))
+        ids = list(map(self.word_id, sentence.tokens, tags, strict=True))
         for place in () if self.keep_identifiers else identifier_places(sentence):
             ids[place] = self._word_ids.get((REDACTED, tags[place]), UNKNOWN)
         return ids
 
     def word_analyses(self, sentence: Sentence, ids: Sequence[int]) -> list[Analysis]:
         """The analyses that go with `word_ids`. One that the corpus lacks for its word gives way to the closest."""
-        return list(map(self.dictionary.closest, ids, analyses_of(sentence)))
+        return list(map(self.dictionary.closest, ids, analyses_of(sentence), strict=True))
 
     def verbatim_id(self, form: str) -> int:
         """An id that decodes to exactly `form`.

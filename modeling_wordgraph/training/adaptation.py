@@ -19,8 +19,9 @@ from modeling_wordgraph.training.batches import Batch, Examples
 from modeling_wordgraph.training.objective import Data, Objective
 
 REQUEST_WEIGHT = 3.0  # a sentence with given words has more to teach, and is so much likelier to be chosen
+PIECES_IN_A_PASS = 384  # each keeps about 2 MB for the backward pass of a small backbone
 VALID_PIECES = 2000
-ROWS = 16  # that are validated at once
+ROWS = 8  # that are validated at once
 
 
 class PromptedTexts(Examples):
@@ -28,6 +29,7 @@ class PromptedTexts(Examples):
 
     def __init__(self, examples: BackboneExamples, budget: int) -> None:
         self.examples, prompts = examples, np.diff(examples.starts["prompts"])
+        self.config = examples.config
         self.lengths, rows = prompts + np.diff(examples.starts["pieces"]), examples.rows
         weights = np.where(prompts[rows] > prompts.min(), REQUEST_WEIGHT, 1.0)
         rows = rows[np.argsort(np.random.default_rng(0).exponential(size=len(rows)) / weights)]
@@ -44,6 +46,9 @@ class PromptedTexts(Examples):
             learned += np.zeros_like(prompt), np.repeat(1 - is_hidden, counts[counts > 0])
         lengths = self.lengths[rows]
         return {"pieces": pad(np.concatenate(texts), lengths), "learned": pad(np.concatenate(learned), lengths).bool()}
+
+    def rows_in_a_pass(self, length: int) -> int:
+        return max(PIECES_IN_A_PASS // length, 1)
 
     def prepare(self, model: SentenceModel, quiet: bool) -> None:
         self.examples.check_disk(model)  # now, and not only when this stage is over

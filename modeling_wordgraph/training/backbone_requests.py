@@ -19,6 +19,7 @@ from modeling_wordgraph.models.wordgraph.specification import (
     KEYWORD,
     LITERAL,
     SHAPE,
+    TAGGED,
     Specification,
 )
 from modeling_wordgraph.nn.backbone import Pieces
@@ -29,7 +30,7 @@ from modeling_wordgraph.training.batches import Batch
 from modeling_wordgraph.training.objective import Data, Objective, Share
 
 ROOT_ROWS, SKELETON_ROWS, FRAME_ROWS = 0.02, 0.04, 0.07  # shares of the corpus
-LEMMA_ROWS, PHRASE_ROWS = 0.4, 0.1  # shares of the sentences with keywords
+PHRASE_ROWS = 0.1  # of the sentences with keywords
 WINDOWS = (1, 1, 2, 3, 5, 8, 12, 16, 30, 30, 30, 30)  # how many lengths a request allows
 
 
@@ -63,7 +64,7 @@ def draw_request(
     request = tree.specification(pieces)
     for place, keyword in zip(sorted(set(chosen)), request.keywords, strict=True):
         keyword.follows = place in followers
-        if style > 1 - LEMMA_ROWS and sentence.lemmas[place] != EMPTY:
+        if style > 1 - config.lemma_share and sentence.lemmas[place] != EMPTY:
             keyword.lemma = sentence.lemmas[place]
     return request
 
@@ -89,10 +90,11 @@ def _frame(tree: GoldTree, alone: list[int], draws: random.Random) -> list[int]:
 
 
 class BackboneLikelihood(Objective):
-    """Likelihood in which some sentences are told their tree or bounds on their length, and some labels are hidden."""
+    """Likelihood in which some sentences are told their tree, tags, relations or length, and some labels are hidden."""
 
     class Options(Objective.Options):
-        shape_share: Share = 0.12
+        shape_share: Share = 0.18
+        relation_share: Share = 0.15
         bounds_share: Share = 0.4
         label_dropout: Share = 0.15
 
@@ -109,18 +111,39 @@ class BackboneLikelihood(Objective):
         return [([each for name, each in self.named_parameters() if ".adapter." not in name], 1.0)]
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        real, labels = batch["input_ids"] != PAD, batch["label_ids"]
-        lengths, (shape, bounded, unlabelled, offsets) = real.sum(1), torch.rand(4, len(real), device=real.device)
-        is_plain = ~(real & ((batch["given"] != FREE) | (batch["piece_counts"] == 0))).any(1)
-        is_shape = is_plain & (shape < self.options.shape_share)
+        real, labels, options = batch["input_ids"] != PAD, batch["label_ids"], self.options
+        lengths, (bounded, unlabelled, offsets) = real.sum(1), torch.rand(3, len(real), device=real.device)
+        given = self._given(batch, real)
+        is_exact = (given >= SHAPE).any(1)
         # Every window that holds the length is as likely, so the model learns its own distribution within the window.
-        windows = lengths.new_tensor(WINDOWS)[torch.randint_like(lengths, len(WINDOWS))].masked_fill(is_shape, 1)
+        windows = lengths.new_tensor(WINDOWS)[torch.randint_like(lengths, len(WINDOWS))].masked_fill(is_exact, 1)
         shortest = lengths - (offsets * windows).long()
         bounds = torch.stack([shortest, shortest + windows - 1], 1)
-        is_bounded = is_shape | (bounded < self.options.bounds_share)
+        is_bounded = is_exact | (bounded < options.bounds_share)
         inputs = batch | {
-            "given": batch["given"].masked_fill(is_shape[:, None] & real, SHAPE),
+            "given": given,
+            "wanted": self._wanted(batch["relations"], real & (batch["heads"] > 0) & ~is_exact[:, None]),
             "bounds": bounds.where(is_bounded[:, None], lengths.new_tensor([1, MAX_WORDS])),
-            "label_ids": labels * (unlabelled >= self.options.label_dropout),
+            "label_ids": labels * (unlabelled >= options.label_dropout),
         }
         return {"loss": self.model(**inputs).loss}
+
+    def _given(self, batch: Batch, real: Tensor) -> Tensor:
+        """Frames, and some sentences of which nothing is given, become patterns or shapes. Their prompts stay right."""
+        given, (chosen, shape, tagged) = batch["given"], torch.rand(3, len(real), 1, device=real.device)
+        is_plain = ~(real & ((given != FREE) | (batch["piece_counts"] == 0))).any(1, keepdim=True)
+        given = given.masked_fill(is_plain & real & (chosen < self.options.shape_share), BLANK)
+        as_shape = given.masked_fill(given == BLANK, SHAPE).masked_fill(given == LITERAL, ANCHORED)
+        is_tagged = (given == BLANK) & (torch.rand_like(given, dtype=torch.float) < 0.3 + tagged)
+        return torch.where(shape < 0.4, as_shape, given.masked_fill(is_tagged, TAGGED))
+
+    def _wanted(self, relations: Tensor, eligible: Tensor) -> Tensor:
+        """In some sentences, a word or two whose relation is asked for. People ask for rare ones more."""
+        counts = self.data.statistics.roles.sum((0, 2)).to(relations.device)
+        urges = (
+            eligible
+            / counts[relations].clamp_min(1).sqrt()
+            / torch.empty_like(relations, dtype=torch.float).exponential_()
+        )
+        draws = torch.rand(len(relations), 1, device=relations.device) / self.options.relation_share
+        return eligible & (urges.argsort(descending=True).argsort() < (draws < 1).long() + (draws < 0.25))

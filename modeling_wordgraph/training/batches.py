@@ -13,15 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from datasets import Dataset
-from datasets.table import InMemoryTable
 from torch import Tensor
 
 from modeling_wordgraph.corpus.cache import cache_folder
 from modeling_wordgraph.corpus.files import replacing
-from modeling_wordgraph.corpus.treebank import sentences_in
+from modeling_wordgraph.corpus.treebank import ROWS, sentences_in
 from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.configuration import SentenceConfig
-from modeling_wordgraph.models.encoding import UNSEEN, by_length, encode, pad, word_columns
+from modeling_wordgraph.models.encoding import UNSEEN, by_length, encode, pad, passes, word_columns
 from modeling_wordgraph.models.wordgraph.graph import sides_of
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.syntax.sentence import Sentence
@@ -35,30 +34,31 @@ SCHEMA = pa.schema({"words": pa.list_(pa.int32()), "label": pa.int32(), "fingerp
 
 
 class Examples:
-    """The sentences of a treebank as ids, memory-mapped. Only their lengths are held in memory.
+    """The sentences of a treebank as ids, memory-mapped. Only their lengths and labels are held in memory.
 
     `rows` leaves out any sentence with a tag or a relation that the model has no id for.
     """
 
     def __init__(self, treebank: Dataset, tokenizer: WordGraphTokenizer, config: SentenceConfig) -> None:
-        self.word_columns = word_columns(config)
+        self.config, self.word_columns = config, word_columns(config)
         names = [config.tag_set, config.tag_names, config.relation_names, config.lifts, config.label_names]
         key = json.dumps([treebank._fingerprint, tokenizer.vocabulary, config.model_type, names, config.analyses])
         path = cache_folder(key) / "ids.arrow"
         try:
             table = _mapped(path)
-        except (OSError, pa.ArrowInvalid):  # absent, or cut short
+        except OSError, pa.ArrowInvalid:  # absent, or cut short
             with replacing(path) as scratch, pa.ipc.new_file(str(scratch), SCHEMA) as writer:
-                for part in treebank.with_format("arrow").iter(1000):
+                for part in treebank.with_format("arrow").iter(ROWS):
                     writer.write_table(_encoded(list(sentences_in(part)), tokenizer, config))
             table = _mapped(path)
-        self.table, self._fingerprints = InMemoryTable(table.select(["words", "label"])), table["fingerprints"]
+        self._fingerprints, self.labels = table["fingerprints"], table["label"].to_numpy()
 
-        content, lengths, usable = hashlib.sha256(), [], []
-        for chunk in self.table.to_batches():
-            values = chunk["words"].flatten().to_numpy()
-            lengths.append(pc.list_value_length(chunk["words"]).to_numpy() // len(self.word_columns))
-            usable.append(np.minimum.reduceat(values, chunk["words"].offsets.to_numpy()[:-1]) != UNSEEN)
+        content, lengths, usable, self._chunks = hashlib.sha256(), [], [], []
+        for chunk in table.to_batches():
+            values, starts = chunk["words"].flatten().to_numpy(), chunk["words"].offsets.to_numpy()
+            self._chunks.append((values, starts))
+            lengths.append(np.diff(starts) // len(self.word_columns))
+            usable.append(np.minimum.reduceat(values, starts[:-1]) != UNSEEN)
             content.update(values.tobytes() + lengths[-1].tobytes() + chunk["label"].to_numpy().tobytes())
         self.digest = content.hexdigest()
         self.lengths, self.rows = np.concatenate(lengths), np.flatnonzero(np.concatenate(usable))
@@ -67,10 +67,16 @@ class Examples:
         return len(self.rows)
 
     def __getitem__(self, rows: np.ndarray) -> Batch:
-        table = self.table.fast_gather(rows).combine_chunks()
-        words = table["words"].chunk(0).flatten().to_numpy().reshape(-1, len(self.word_columns))
+        words = np.concatenate([self._words(row) for row in rows.tolist()]).reshape(-1, len(self.word_columns))
         batch = {column: pad(words[:, index], self.lengths[rows]) for index, column in enumerate(self.word_columns)}
-        return batch | {"label_ids": torch.tensor(table["label"].to_numpy(), dtype=torch.long)}
+        return batch | {"label_ids": torch.tensor(self.labels[rows], dtype=torch.long)}
+
+    def _words(self, row: int) -> np.ndarray:
+        values, starts = self._chunks[row // ROWS]
+        return values[starts[row % ROWS] : starts[row % ROWS + 1]]
+
+    def rows_in_a_pass(self, length: int) -> int:
+        return self.config.rows_in_a_pass(length)
 
     def prepare(self, model: SentenceModel, quiet: bool) -> None:
         """Any slow work that must precede the first batch."""
@@ -80,7 +86,7 @@ class Examples:
         own = pc.list_flatten(self._fingerprints)
         return set(own.filter(pc.is_in(own, pa.array(wanted, pa.uint64()))).unique().to_pylist())
 
-    def within(self, longest: int) -> "Examples":
+    def within(self, longest: int) -> Examples:
         subset = copy.copy(self)
         subset.rows = self.rows[self.lengths[self.rows] <= longest]
         return subset
@@ -93,7 +99,7 @@ class Examples:
 
     def batches(self, batch_size: int = 256, device: torch.device | str = "cpu") -> Iterator[Batch]:
         """Every sentence once, longest first."""
-        for rows in by_length(self.rows, self.lengths, batch_size):
+        for rows in passes(self.rows, self.lengths, batch_size, self.config):
             yield {name: tensor.to(device) for name, tensor in self[rows].items()}
 
     def statistics(self, config: SentenceConfig, word_classes: Tensor) -> Statistics:

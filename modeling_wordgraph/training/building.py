@@ -34,7 +34,7 @@ def untrained_model(
 ) -> tuple[SentenceModel, WordGraphTokenizer, Dataset]:
     """For a training loop of your own: a model and a tokenizer that fit the corpus, and the corpus as a dataset."""
     recipe = checked(recipe if isinstance(recipe, Recipe) else load_recipe(recipe))
-    treebanks = read_treebanks(corpus, corpus, reading or ReadOptions(), blank_config(recipe))
+    treebanks = read_treebanks(corpus, corpus, reading or ReadOptions(), blank_config(recipe), recipe.max_length)
     with located(corpus):
         model, tokenizer, _ = build(recipe, treebanks)
     return model, tokenizer, treebanks.train
@@ -55,6 +55,7 @@ def build(
         vocabulary = parent.inherit_vocabulary(vocabulary)
     tokenizer = vocabulary.tokenizer
     config.vocab_size, config.vocabulary_digest = len(tokenizer), tokenizer.digest
+    config.learn_marks(tokenizer)
     if config.uses_tags:
         config.tag_names = vocabulary.tag_names
     if config.uses_trees:

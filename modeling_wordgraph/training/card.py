@@ -59,7 +59,7 @@ print(tokenizer.batch_decode(model.generate(num_return_sequences=5), skip_specia
 SAMPLES = "The first samples of seed 0 that are not sentences of the corpus:\n\n{}\n\n"
 BACKBONE = """
 
-Its words come from the frozen language model {}.
+Its words come from the language model {}.
 That model is not stored here, and is loaded on first use. Its licence and its biases apply too."""
 PARENT = """
 It was fine-tuned from the model {}, and carries words and phrases of that model's training text too.

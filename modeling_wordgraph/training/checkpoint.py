@@ -55,6 +55,7 @@ class Checkpoint:
         """The model with the best weights so far, and its tokenizer."""
         config, tokenizer = read_config(self.run.config), WordGraphTokenizer(vocabulary=self.run.vocabulary)
         config.vocabulary_digest = tokenizer.digest
+        config.learn_marks(tokenizer)
         model = restore_model(config, self.best)
         model.generation_config = generation_config(self.run.recipe["generation"])
         return model, tokenizer
@@ -72,7 +73,7 @@ class Checkpoint:
             raise OSError(f"{folder / FILE_NAME}: {error}") from None
 
     @staticmethod
-    def load(path: Path) -> "Checkpoint":
+    def load(path: Path) -> Checkpoint:
         """Takes the file, or the folder that holds it."""
         path = path / FILE_NAME if path.is_dir() else path
         if not path.is_file():

@@ -74,7 +74,7 @@ class GrammarAdversarial(Objective):
     def __init__(self, model: GrammarGANModel, data: Data, **options: Any) -> None:
         super().__init__(model, data.within(model.generator.limit), **options)
         self.all_data = data
-        self.register_buffer("start", torch.zeros(2, dtype=torch.float64))
+        self.register_buffer("start", torch.zeros(2))
 
     def players(self) -> list[tuple[list[nn.Parameter], float]]:
         return [

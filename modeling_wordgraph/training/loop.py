@@ -21,6 +21,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from modeling_wordgraph.errors import InputError
+from modeling_wordgraph.nn.devices import capacity
 from modeling_wordgraph.training.checkpoint import Checkpoint, copied
 from modeling_wordgraph.training.host import deferred_interrupt, seed_all
 from modeling_wordgraph.training.objective import Objective
@@ -109,7 +110,9 @@ class StageLoop:
         seed_all(accelerator.device, run.seed, run.stage, run.step, accelerator.process_index)
         for group in self.optimizer.param_groups:
             group["lr"] = group["scale"] * stage.rate(run.step, self.steps)
-        parts = np.array_split(rows[accelerator.process_index :: processes], stage.accumulation)
+        own = rows[accelerator.process_index :: processes]
+        most = self.examples.rows_in_a_pass(self.examples.lengths[rows[0]]) * capacity(accelerator.device)
+        parts = np.array_split(own, max(stage.accumulation, math.ceil(len(own) / most)))
         for number, part in enumerate(parts, 1):
             # A process with no share still takes part, at no weight, or the others would wait for ever.
             batch = self.examples[part if len(part) else rows[:1]]

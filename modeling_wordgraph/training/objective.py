@@ -23,7 +23,7 @@ class Data:
     valid: Examples
     statistics: Statistics
 
-    def within(self, longest: int) -> "Data":
+    def within(self, longest: int) -> Data:
         """The sentences of at most `longest` words. If none is held out, training sentences stand in."""
         train, valid = self.train.within(longest), self.valid.within(longest)
         return Data(train=train, valid=valid if len(valid) else train, statistics=self.statistics)

@@ -3,21 +3,19 @@
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from modeling_wordgraph.corpus.files import read_lines
 from modeling_wordgraph.errors import InputError, located
+from modeling_wordgraph.syntax.sentence import MAX_WORDS
 
 BUILT_IN = files("modeling_wordgraph.configuration")
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-AnySection = TypeVar("AnySection", bound=Section)
 
 
 class Stage(Section):
@@ -60,6 +58,7 @@ class Card(Section):
 class Recipe(Section):
     model_type: str
     max_words: int = Field(50_000, gt=0)  # in the vocabulary
+    max_length: int = Field(MAX_WORDS, gt=0, le=MAX_WORDS)  # longer sentences are left out
     keep_identifiers: bool = False  # whether addresses, phone numbers and the like may enter the vocabulary
     model: dict[str, Any] = {}  # fields of the model's configuration
     generation: dict[str, Any] = {}  # the saved defaults of `generate`
@@ -70,7 +69,7 @@ class Recipe(Section):
     _base: str | None = None
     _defaults: dict[str, Any] = {}
 
-    def with_limits(self, **limits: int | None) -> "Recipe":
+    def with_limits(self, **limits: int | None) -> Recipe:
         """Overrides fields of every stage. A number of epochs that a user gives is not stretched."""
         given = {name: value for name, value in limits.items() if value is not None}
         changes = [given | ({"min_steps": 0} if "epochs" in given else {})] * len(self.stages)
@@ -92,7 +91,7 @@ class Recipe(Section):
         keys = (key for key in self._defaults | settings if settings.get(key) != self._defaults.get(key, ...))
         return {"base": self._base, "keys": sorted(keys)}
 
-    def _derived(self, base: str | None, defaults: dict[str, Any], chosen: dict[str, Any]) -> "Recipe":
+    def _derived(self, base: str | None, defaults: dict[str, Any], chosen: dict[str, Any]) -> Recipe:
         self._base, self._defaults = base, {key: defaults[key] for key in defaults.keys() - _flat(chosen).keys()}
         return self
 
@@ -132,7 +131,7 @@ def _merged(base: Any, changes: Any) -> Any:
     if isinstance(base, dict) and isinstance(changes, dict):
         return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
     if _is_stages(base) and isinstance(changes, list):
-        return [*map(_merged, base, changes), *base[len(changes) :], *changes[len(base) :]]
+        return [*map(_merged, base, changes, strict=False), *base[len(changes) :], *changes[len(base) :]]
     return changes
 
 
@@ -148,7 +147,7 @@ def _is_stages(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, dict) for item in value)
 
 
-def validated(section: type[AnySection], content: dict[str, Any], *place: object) -> AnySection:
+def validated[AnySection: Section](section: type[AnySection], content: dict[str, Any], *place: object) -> AnySection:
     """Names the first fault by its dotted key, which starts with `place`."""
     try:
         return section(**content)

@@ -13,12 +13,14 @@ from modeling_wordgraph.text.tokenizer import PAD
 from modeling_wordgraph.training.batches import Batch
 
 RARE = 300  # what happens at fewer than one in so many chances is taken for an annotator's slip
+RARE_REPEAT = 50  # the same for a relation twice under one head, on a backbone, whose corpus a parser often labels
 KAPPA = 0.75  # a feature agrees if so much of the disagreement that chance would bring is absent
 EVIDENCE = 10  # pairs of words, below which a parent's rule of agreement stands
 
 
 class RuleCounts:
     def __init__(self, config: SentenceConfig, batches: Iterable[Batch]) -> None:
+        self.has_backbone = bool(getattr(config, "backbone", None))
         self.inventory = inventory = Inventory(config)
         self.has_value, self.has_name = inventory.has_value().float(), inventory.has_name().float()
         self.kinds, self.tags = torch.tensor(inventory.kinds), torch.tensor(inventory.tags)
@@ -78,6 +80,8 @@ class RuleCounts:
             "siblings": _usual(pairs, uses[:, None], uses),
             "analyses": self._suitable(),
         }
+        if self.has_backbone:
+            allowed["siblings"].diagonal().logical_and_(self.siblings.diagonal() * RARE_REPEAT >= uses)
         tables = {name: table | inherited(name, table) for name, table in allowed.items()}
         for name in ("with_head", "with_sibling"):
             agrees, is_known = self._agreement(getattr(self, name))

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator
 from accelerate.tracking import get_available_trackers
+from accelerate.utils import broadcast_object_list
 
 from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.errors import InputError, located
@@ -43,6 +44,7 @@ def train(
     overwrite: bool = False,
     reading: ReadOptions | None = None,
     mixed_precision: str | None = None,
+    device: str | None = None,
     report_to: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Trains a model, saves it in `output` with its best weights, and returns its `train_results.json`."""
@@ -57,25 +59,27 @@ def train(
 
     with (
         own_accelerator(
+            device,
             mixed_precision=mixed_precision,
             log_with=list(report_to) or None,
             project_dir=folder / "logs",
-            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
         ) as accelerator,
         locked(folder) if accelerator.is_main_process else nullcontext(),
     ):
-        checkpoint, results = earlier_run(folder) if resume else (None, None)
+        # Only the main process writes, so the other machines may not have the folder.
+        earlier = earlier_run(folder) if resume and accelerator.is_main_process else (None, None)
+        [(checkpoint, results)] = broadcast_object_list([earlier])
         with accelerator.local_main_process_first():  # the others then find the corpus in the cache
             if checkpoint:
                 with located(folder):
                     recipe = stored_recipe(checkpoint.run, recipe, choices, seed, origin)
                 model, tokenizer = checkpoint.restore()
-                treebanks = read_treebanks(corpus, valid, reading, model.config, resumed=True)
+                treebanks = read_treebanks(corpus, valid, reading, model.config, recipe.max_length, resumed=True)
                 with located(folder):
                     data = stored_data(checkpoint.run, model, tokenizer, treebanks)
             else:
                 check_output(folder, overwrite)
-                treebanks = read_treebanks(corpus, valid, reading, blank_config(recipe))
+                treebanks = read_treebanks(corpus, valid, reading, blank_config(recipe), recipe.max_length)
                 seed_all(accelerator.device, seed)
                 with located(corpus):
                     model, tokenizer, data = build(recipe, treebanks, parent)

@@ -18,11 +18,14 @@ from modeling_wordgraph.corpus.files import replacing
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.models.encoding import by_length
 from modeling_wordgraph.models.wordgraph.backbone.network import BackboneNetwork
+from modeling_wordgraph.nn.backbone import load_backbone
+from modeling_wordgraph.nn.devices import capacity
 
 logger = logging.getLogger(__name__)
 
 Texts = tuple[list[tuple[int, ...]], list[list[int]]]  # the pieces of some sentences' prompts, and their own
 SHARD = 2048  # sentences in a file
+ROWS = 24  # that are read at once
 
 
 class StoredStates:
@@ -61,6 +64,7 @@ class StoredStates:
         """Writes those that the cache lacks. Processes share the work, and a stopped run keeps what it did."""
         self.network.forget_backbone()
         if size := self.check_disk():
+            load_backbone.cache_clear()  # the backbone without its adapter has done its work
             logger.info("The backbone's states will take %.1f GB in %s.", size / 1e9, self.folder)
         missing = self._missing()
         total = sum(map(len, missing.values()))
@@ -88,7 +92,7 @@ class StoredStates:
         usual = Counter(prompts).most_common(1)[0][0]
         kinds = np.array([0 if prompt == usual else 1 + len(prompt) // 5 for prompt in prompts])
         for kind in np.unique(kinds):
-            for group in by_length(np.flatnonzero(kinds == kind), sizes, 24):
+            for group in by_length(np.flatnonzero(kinds == kind), sizes, ROWS * capacity(self.network.backbone.device)):
                 read = self.network.read([prompts[index] for index in group], [pieces[index] for index in group])
                 for row, part in zip(rows[group], read.half().cpu().split(sizes[group].tolist()), strict=True):
                     states[self._span(row)] = part.numpy()
@@ -100,6 +104,6 @@ class StoredStates:
 def _is_whole(path: Path) -> bool:
     try:
         np.load(path, mmap_mode="r")
-    except (OSError, ValueError, EOFError):  # absent, or cut short
+    except OSError, ValueError, EOFError:  # absent, or cut short
         return False
     return True

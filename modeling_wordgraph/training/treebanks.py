@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 from datasets import Dataset
+lazy from spacy.util import is_package
 
 from modeling_wordgraph.corpus.options import ReadOptions
 from modeling_wordgraph.corpus.reading import Corpus
@@ -48,14 +50,19 @@ class Treebanks:
 
 
 def read_treebanks(
-    corpus: str | Path, valid: str | Path | None, reading: ReadOptions, config: SentenceConfig, resumed: bool = False
+    corpus: str | Path,
+    valid: str | Path | None,
+    reading: ReadOptions,
+    config: SentenceConfig,
+    longest: int,
+    resumed: bool = False,
 ) -> Treebanks:
     """Without `valid`, some of the corpus is held out: the same sentences for every seed."""
     reading = replace(reading, need_trees=config.uses_trees, need_tags=config.uses_tags)
     source = Corpus(corpus, options=reading)
-    train = load_treebank(source)
+    train = _within(source, longest)
     if valid:
-        held_out = train if valid == corpus else load_treebank(Corpus(valid, options=reading))
+        held_out = train if valid == corpus else _within(Corpus(valid, options=reading), longest)
     else:
         labels = config.label_names if resumed else None if config.uses_trees else []
         train, held_out = _split(train, labels)
@@ -71,9 +78,20 @@ def portable(pipeline: str | None) -> str | None:
     """The name of a blank or installed spaCy pipeline. A path tells of the user's machine, and works on no other."""
     if pipeline is None or re.fullmatch(r"blank:\w+", pipeline):
         return pipeline
-    from spacy.util import is_package  # slow, and a treebank does without it
-
     return pipeline if is_package(pipeline) else None
+
+
+def _within(corpus: Corpus, longest: int) -> Dataset:
+    treebank = load_treebank(corpus)
+    fits = pc.list_value_length(treebank.data["tokens"]).to_numpy() <= longest
+    if not fits.any():
+        raise InputError(f"{corpus.name}: every sentence is longer than the recipe's max_length of {longest} words")
+    if fits.all():
+        return treebank
+    logger.warning(
+        "%s: sentences over the recipe's max_length of %d words are left out: %d.", corpus.name, longest, sum(~fits)
+    )
+    return treebank.select(np.flatnonzero(fits))
 
 
 def _split(treebank: Dataset, labels: list[str] | None) -> tuple[Dataset, Dataset]:

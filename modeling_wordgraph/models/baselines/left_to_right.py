@@ -11,12 +11,14 @@ from modeling_wordgraph.generation.outputs import GeneratedSentences, Likelihood
 from modeling_wordgraph.generation.request import Request
 from modeling_wordgraph.generation.settings import Settings
 from modeling_wordgraph.models.base import SentenceModel
+from modeling_wordgraph.nn.devices import waiting_is_dear
 from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.nn.softmax import WordSoftmax
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.tokenizer import PAD, WordGraphTokenizer
 
 State = tuple[Tensor, ...]  # each with one row a sentence
+STEPS_PER_WAIT = 8
 
 
 def run_lstm(lstm: torch.nn.LSTM, inputs: Tensor, state: State) -> tuple[Tensor, State]:
@@ -73,16 +75,20 @@ class LeftToRightModel(SentenceModel):
         words = functional.pad(prefixes, (1, 0))
         rows = torch.arange(len(words), device=words.device)
         state: State = ()
+        # Leaving out the rows that need no word means asking the device which they are, so a GPU does it seldom.
+        is_lazy, live = waiting_is_dear(words), torch.ones_like(rows, dtype=torch.bool)
         for place in range(prefixes.shape[1]):
             hidden, state = self.advance(words[rows, place, None], state)
-            free = words[rows, place + 1] == PAD
+            free = slice(None) if is_lazy else words[rows, place + 1] == PAD
             if len(drawing := rows[free]):
                 may_end = torch.full_like(drawing, place) >= (1 if shortest is None else shortest[drawing])
-                words[drawing, place + 1] = self.output.sample(hidden[free, 0], sampler, may_end)
+                drawn, given = self.output.sample(hidden[free, 0], sampler, may_end), words[drawing, place + 1]
+                words[drawing, place + 1] = given.where(given != PAD, drawn * live[free])
             live = words[rows, place + 1] != PAD
             if longest is not None:
                 live &= longest[rows] > place + 1
-            rows, state = rows[live], tuple(tensor[live] for tensor in state)
-            if not len(rows):
-                break
+            if not is_lazy or (place + 1) % STEPS_PER_WAIT == 0:
+                if not len(kept := live.nonzero()[:, 0]):
+                    break
+                rows, live, state = rows[kept], live[kept], tuple(tensor[kept] for tensor in state)
         return words[:, 1:]

@@ -1,12 +1,10 @@
 """GrammarGAN: a GAN invents a tag sequence, and an LSTM writes its words."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.generation.outputs import GeneratedSentences, LikelihoodOutput
@@ -16,18 +14,13 @@ from modeling_wordgraph.models.base import SentenceModel
 from modeling_wordgraph.models.grammargan.configuration import GrammarGANConfig
 from modeling_wordgraph.models.grammargan.generator import TagGenerator
 from modeling_wordgraph.models.grammargan.openings import Openings
+from modeling_wordgraph.models.grammargan.patterns import Grid, Pattern, PatternReader
 from modeling_wordgraph.models.grammargan.writer import Writer
 from modeling_wordgraph.nn.discriminator import Discriminator
 from modeling_wordgraph.nn.lengths import draw_lengths
+from modeling_wordgraph.nn.sampling import Sampler
 from modeling_wordgraph.nn.statistics import Statistics
 from modeling_wordgraph.text.tokenizer import PAD, WordGraphTokenizer
-
-
-@dataclass(kw_only=True)
-class Pattern:
-    shortest: int
-    longest: int
-    symbols: list[int]  # empty where the GAN invents them
 
 
 def symbols_of(input_ids: Tensor, tags: Tensor) -> Tensor:
@@ -47,7 +40,7 @@ class GrammarGANModel(SentenceModel):
 
     @property
     def constraints(self) -> frozenset[str]:
-        return frozenset({"tags"})
+        return frozenset({"tags", "pattern"})
 
     def get_input_embeddings(self) -> nn.Module:
         return self.writer.lexicon.embedding
@@ -74,31 +67,27 @@ class GrammarGANModel(SentenceModel):
         return self.likelihood(tag_scores + self.writer(self.known(input_ids), symbols), length_scores)
 
     def specifier(self, tokenizer: WordGraphTokenizer | None) -> Callable[[Request], Pattern]:
-        return self._pattern
-
-    def _pattern(self, request: Request) -> Pattern:
-        names = self.config.tag_names
-        if unknown := [tag for tag in request.tags if tag not in names]:
-            raise InputError(f"unknown tag {unknown[0]!r}; the tags are {' '.join(names)}")
-        if request.tags:
-            shortest, longest = request.exact_length(len(request.tags))
-            return Pattern(shortest=shortest, longest=longest, symbols=[names.index(tag) + 1 for tag in request.tags])
-        shortest, longest = request.lengths()
-        if shortest > self.generator.limit:
-            raise InputError(f"the model invents at most {self.generator.limit} tags, but min_length is {shortest}")
-        return Pattern(shortest=shortest, longest=min(longest, self.generator.limit), symbols=[])
+        return PatternReader(self.config, self.writer.lexicon, self.generator.limit, tokenizer)
 
     def decode(self, specifications: list[Pattern], settings: Settings) -> GeneratedSentences:
-        shortest, longest = torch.tensor(
-            [(each.shortest, each.longest) for each in specifications], device=self.device
-        ).T
-        lengths = draw_lengths(self.generator.length_counts, shortest, longest, settings.sampler.greedy)
-        width = int(lengths.max())
-        symbols = lengths.new_tensor([each.symbols + [0] * (width - len(each.symbols)) for each in specifications])
-        if (free := symbols[:, 0] == 0).any():
-            invented = self.generator.draw(lengths[free], settings.sampler)
-            symbols[free] = functional.pad(invented, (0, width - invented.shape[1]))
-        words = self.writer.write(symbols, self.openings.draw(symbols, settings.sampler.greedy), settings.sampler)
+        sampler, bounds = settings.sampler, [(each.shortest, each.longest) for each in specifications]
+        shortest, longest = torch.tensor(bounds, device=self.device).T
+        lengths = draw_lengths(self.generator.length_counts, shortest, longest, sampler.greedy)
+        if any(each.places for each in specifications):
+            grid = Grid(specifications, int(lengths.max()), self.writer.lexicon)
+            symbols = self._within(grid, lengths, sampler)
+            words = self.writer.write(
+                symbols, grid.given(self.openings.draw(symbols, sampler.greedy)), sampler, *grid.lists
+            )
+            sequences = grid.written.where(grid.written != PAD, words)
+        else:
+            symbols = self.generator.draw(lengths, sampler)
+            sequences = words = self.writer.write(symbols, self.openings.draw(symbols, sampler.greedy), sampler)
         tags = (symbols - 1).clamp_min(0)
         scores = self(words, tags).word_log_probabilities if settings.output_scores else None
-        return GeneratedSentences(sequences=words, tags=tags, scores=scores)
+        return GeneratedSentences(sequences=sequences, tags=tags, scores=scores)
+
+    def _within(self, grid: Grid, lengths: Tensor, sampler: Sampler) -> Tensor:
+        """The GAN chooses a tag wherever a pattern leaves a choice."""
+        masks = iter(grid.tags.unbind(1))
+        return self.generator.draw(lengths, lambda logits: sampler(logits.where(next(masks), -torch.inf)))

@@ -10,6 +10,7 @@ from modeling_wordgraph.nn.lengths import live_rows
 from modeling_wordgraph.nn.lexicon import EMBEDDING_STD, Lexicon
 from modeling_wordgraph.nn.linear import Linear
 from modeling_wordgraph.nn.sampling import Sampler
+from modeling_wordgraph.nn.word_sets import Within
 from modeling_wordgraph.text.tokenizer import PAD
 
 
@@ -45,10 +46,10 @@ class Writer(nn.Module):
             symbols > 0
         )
 
-    def write(self, symbols: Tensor, openings: Tensor, sampler: Sampler) -> Tensor:
-        """Words for each tag sequence, which start with its row of `openings` unless that is PAD."""
+    def write(self, symbols: Tensor, given: Tensor, sampler: Sampler, *within: Within) -> Tensor:
+        """Words for each tag sequence. `given` holds the first ones, or PAD, and `within` a set for each place."""
         lengths, order = (symbols > 0).sum(1).sort(descending=True, stable=True)
-        symbols, openings, draw = symbols[order], openings[order], self.lexicon.sampler(sampler)
+        symbols, given, draw = symbols[order], given[order], self.lexicon.sampler(sampler)
         upcoming, words = self._upcoming(symbols), symbols.new_zeros(len(symbols), symbols.shape[1] + 1)
         recent, state = self.lexicon.bias.new_zeros(len(symbols), self.window, self.lstm.input_size), None
         for place, live in enumerate(live_rows(lengths)):
@@ -58,8 +59,9 @@ class Writer(nn.Module):
                 hidden = self.lstm(recent)[0]
             else:
                 hidden, state = self.lstm(inputs, state and (state[0][:, :live], state[1][:, :live]))
-            drawn = draw(self.query(hidden[:, -1]), symbols[:live, place] - 1)
-            if place < openings.shape[1]:
-                drawn = torch.where(openings[:live, place] == PAD, drawn, openings[:live, place])
+            own = (Within(sets, chosen[order[:live], place]) for sets, chosen in within)
+            drawn = draw(self.query(hidden[:, -1]), symbols[:live, place] - 1, None, *own)
+            if place < given.shape[1]:
+                drawn = torch.where(given[:live, place] == PAD, drawn, given[:live, place])
             words[:live, place + 1] = drawn
         return words[order.argsort(), 1:]

@@ -1,7 +1,7 @@
 """The paper's network: after each insertion, messages spread from the new node until they reach every node."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,8 +13,9 @@ from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT, ROOT, Graph
 from modeling_wordgraph.models.wordgraph.network import Network, Trees, TreeScores
 from modeling_wordgraph.models.wordgraph.policy import Policy, TeacherForcing
 from modeling_wordgraph.models.wordgraph.roles import UNSEEN_ROLE, Roles, narrowed
-from modeling_wordgraph.models.wordgraph.schedule import Edges, Schedule, edges_of, schedules_of
+from modeling_wordgraph.models.wordgraph.schedule import Schedule, edges_of, schedule_of
 from modeling_wordgraph.models.wordgraph.specification import Specification, columns_of
+from modeling_wordgraph.models.wordgraph.unwinding import Unwinding
 from modeling_wordgraph.nn.layers import Table
 from modeling_wordgraph.nn.sampling import Sampler, pick
 from modeling_wordgraph.nn.scatter import scatter_sum
@@ -25,13 +26,12 @@ from modeling_wordgraph.text.tokenizer import PAD
 GREEDY = Sampler(temperature=0)
 
 
-@dataclass(kw_only=True)
-class BroadcastCache:
-    """Tables over the nodes of a graph."""
+class BroadcastCache(NamedTuple):
+    """Tables whose first rows are the nodes of a graph. Any after those are the updates of a `Schedule`."""
 
     states: Tensor  # h
+    messages: Tensor  # what is sent along each type of edge
     word_terms: Tensor  # the share of x in each type of message
-    messages: Tensor  # what each node now sends along each type of edge
 
 
 class BroadcastNetwork(Network):
@@ -77,46 +77,45 @@ class BroadcastNetwork(Network):
         """Equation 4, for every type of edge."""
         return torch.addmm(word_terms, states, self.from_state.weight.T).tanh()
 
-    def aggregate(self, messages: Tensor, edges: Edges, receivers: int) -> Tensor:
-        return scatter_sum(messages.view(-1, self.size).index_select(0, edges.channels), edges.receivers, receivers)
+    def aggregate(self, messages: Tensor, channels: Tensor, receivers: Tensor, count: int) -> Tensor:
+        return scatter_sum(messages.view(-1, self.size).index_select(0, channels), receivers, count)
 
-    def listen(self, cache: BroadcastCache, schedule: Schedule) -> tuple[Tensor, Tensor]:
-        """Line 12: the state from which each new node picks its word, and what stands to be heard in the schedule."""
-        standing = self.aggregate(cache.messages, schedule.standing, len(schedule.nodes))
-        if len(schedule.sizes) == 1:
-            return self.root.weight.expand(len(schedule.nodes), -1), standing
-        return self.cell(standing[: schedule.sizes[0]]), standing
+    def start(self, words: Tensor) -> BroadcastCache:
+        """Line 13: nodes as they are when they have just got their words."""
+        embedded = self.embedding(words)
+        states, word_terms = self.initial(embedded), self.from_word(embedded)
+        rows = states, self.message(states, word_terms), word_terms
+        return BroadcastCache(*(each.to(embedded.dtype) for each in rows))
 
+    def query(self, states: Tensor, rows: Tensor, is_root: Tensor) -> Tensor:
+        """Line 12: the state from which each new node picks its word."""
+        return torch.where(is_root[:, None], self.root.weight, states.index_select(0, rows))
+
+    @torch.no_grad()
     def broadcast(
-        self, cache: BroadcastCache, schedule: Schedule, standing: Tensor, embedded: Tensor, in_place: bool = False
-    ) -> BroadcastCache:
-        """Line 14. Each node is updated once, from all its neighbours, when the news reaches it."""
-        dtype, write = cache.states.dtype, Tensor.index_copy_ if in_place else Tensor.index_copy
-        word_terms = write(cache.word_terms, 0, schedule.nodes[: schedule.sizes[0]], self.from_word(embedded).to(dtype))
-        terms, olds = (
-            table.index_select(0, schedule.nodes).split(schedule.sizes) for table in (word_terms, cache.states)
-        )
-        states = [self.initial(embedded).to(dtype)]
-        messages = [self.message(states[0], terms[0]).to(dtype)]
-        for edges, heard, old, term in zip(
-            schedule.hops, standing.split(schedule.sizes)[1:], olds[1:], terms[1:], strict=True
-        ):
-            states.append(self.cell(heard + self.aggregate(messages[-1], edges, old.shape[0]), old).to(dtype))
-            messages.append(self.message(states[-1], term).to(dtype))
-        return BroadcastCache(
-            states=write(cache.states, 0, schedule.nodes, torch.cat(states)),
-            word_terms=word_terms,
-            messages=write(cache.messages, 0, schedule.nodes, torch.cat(messages)),
-        )
+        self, cache: BroadcastCache, schedule: Schedule, sides: Tensor, speak: Callable[[Tensor, Tensor], Tensor]
+    ) -> Tensor:
+        """Line 14. Each node is updated once, from all its neighbours, when the news reaches it.
 
-    def final_round(self, cache: BroadcastCache, forest: BreadthFirstForest) -> Tensor:
+        It fills the tables, and returns what each update heard. `speak` takes new nodes and their queries.
+        """
+        (states, messages, word_terms), heard = cache, []
+        for wave in schedule.waves:
+            heard.append(self.aggregate(messages, wave.channels, wave.receivers, len(wave.nodes)))
+            states[wave.rows] = self.cell(heard[-1], states.index_select(0, wave.previous))
+            messages[wave.rows] = self.message(states[wave.rows], word_terms.index_select(0, wave.nodes))
+            if len(wave.speakers):
+                nodes = wave.nodes[wave.speakers - wave.rows.start]
+                words = speak(nodes, self.query(states, wave.speakers, sides[nodes] == ROOT))
+                for table, rows in zip(cache, self.start(words), strict=True):
+                    table.index_copy_(0, nodes, rows)
+        return torch.cat(heard)
+
+    def final_round(self, states: Tensor, messages: Tensor, forest: BreadthFirstForest) -> Tensor:
         """Line 19, for all nodes at once."""
-        senders, receivers, kinds = edges_of(
-            forest.before, forest.after, forest.heads, forest.depths[None] > 0, self.types
-        )
-        edges = Edges(channels=senders * self.types + kinds, receivers=receivers)
-        heard = self.aggregate(cache.messages, edges, len(cache.states))
-        return self.cell(heard, cache.states)
+        edges = edges_of(forest.before, forest.after, forest.heads, forest.depths[None] > 0, self.types)
+        senders, receivers, kinds = (each.to(states.device) for each in edges)
+        return self.cell(self.aggregate(messages, senders * self.types + kinds, receivers, len(states)), states)
 
     def action_logits(self, states: Tensor, has_right_child: Tensor) -> Tensor:
         """Equation 6. LC is illegal after RC."""
@@ -137,53 +136,55 @@ class BroadcastNetwork(Network):
 
     def forward(self, trees: Trees) -> TreeScores:
         """Equation 8. A word that messages carry is gold with probability `teacher_forcing`, or else the likeliest."""
-        graph, teacher_forcing = trees.graph(depth_first=False), trees.teacher_forcing
-        forest, schedules = self._replay(graph)
-        table, cache = _DenseGradient.apply(self.embedding.weight), self.new_cache(forest, None)
-        history, queries, inserted = [], [], []
-        for schedule in schedules:
-            hidden, standing = self.listen(cache, schedule)
-            new = schedule.nodes[: schedule.sizes[0]]
-            words = graph.words[new]
-            if teacher_forcing < 1 and (own := torch.rand(len(new), device=new.device) >= teacher_forcing).any():
-                words[own] = self.output.sample(hidden[own], GREEDY)
-            cache = self.broadcast(cache, schedule, standing, functional.embedding(words, table, sparse=True))
-            history.append(cache.states)
-            queries.append(hidden.to(cache.states.dtype))
-            inserted.append(new)
+        graph, device = trees.graph(depth_first=False), trees.words.device
+        forest, snapshots, nodes = _replay(graph)
+        is_own = torch.rand(len(nodes)) >= trees.teacher_forcing if trees.teacher_forcing < 1 else nodes < 0
+        schedule, nodes = schedule_of(snapshots, is_own, self.types, device), nodes.to(device)
+        states, messages = self._trained_broadcast(graph, schedule)
+        steps = (graph.grid(graph.words).count_nonzero(1) - 1).repeat_interleave(graph.width + 1)
+        last = schedule.rows.gather(0, steps[None])[0]
+        final, queries = states.index_select(0, last), self.query(states, schedule.queries, graph.sides[nodes] == ROOT)
 
-        nodes, policy = torch.cat(inserted), TeacherForcing(self.output, tag=graph.tags, relation=graph.relations)
-        self.annotate(graph, cache.states, policy)
-        scores = policy.take_scores() + self._action_scores(graph, torch.stack(history))
-        scores = scores.index_add(0, nodes, self.output.log_probability(torch.cat(queries), graph.words[nodes]))
+        policy = TeacherForcing(self.output, tag=graph.tags, relation=graph.relations)
+        self.annotate(graph, final, policy)
+        scores = policy.take_scores() + self._action_scores(graph, states, schedule.rows)
+        scores = scores.index_add(0, nodes, self.output.log_probability(queries, graph.words[nodes]))
         zeros, revised = scores.new_zeros(graph.rows), None
         if self.has_final_round:
-            again = self.output.log_probability(self.final_round(cache, forest)[nodes], graph.words[nodes])
+            queries = self.final_round(final, messages.index_select(0, last), forest)
+            again = self.output.log_probability(queries[nodes], graph.words[nodes])
             revised = zeros.index_add(0, nodes // (graph.width + 1), again)
         scores = graph.in_reading_order(graph.grid(scores * (graph.words != PAD)))
         return TreeScores(words=scores, lengths=zeros, final_round=revised)
 
-    def _replay(self, graph: Graph) -> tuple[BreadthFirstForest, list[Schedule]]:
-        """Grows the gold trees without their words, and notes the graph after each insertion."""
-        real = graph.grid(graph.words) != PAD
-        lengths, snapshots = real.sum(1), []
-        forest = BreadthFirstForest(lengths, torch.full_like(lengths, graph.width))
-        for step in range(int(lengths.max())):
-            nodes = forest.boundaries[real[:, step]] + step + 1
-            forest.insert(nodes, graph.heads[nodes], graph.sides[nodes])
-            snapshots.append(forest.snapshot(nodes))
-        before, after, present, new = map(torch.stack, zip(*snapshots, strict=True))
-        return forest, schedules_of(before, after, forest.heads, present, new, self.types)
+    def _trained_broadcast(self, graph: Graph, schedule: Schedule) -> tuple[Tensor, Tensor]:
+        """The tables of states and messages, with gradients."""
+        words, real = graph.words.clone(), (graph.depths > 0)[:, None]
 
-    def _action_scores(self, graph: Graph, history: Tensor) -> Tensor:
-        """For each node: its head's action that inserted it, and its own STOP. `history` is [steps, nodes, size]."""
+        def speak(nodes: Tensor, queries: Tensor) -> Tensor:
+            words[nodes] = own = self.output.sample(queries, GREEDY)
+            return own
+
+        with torch.autocast(words.device.type, enabled=False):
+            first = [each * real for each in self.start(graph.words)]
+            rooms = (len(schedule.whole.nodes),) * 2 + (0,)
+            cache = BroadcastCache(
+                *(functional.pad(each.detach(), (0, 0, 0, room)) for each, room in zip(first, rooms, strict=True))
+            )
+            heard = self.broadcast(cache, schedule, graph.sides, speak)
+            if len(schedule.whole.speakers):
+                first = [each * real for each in self.start(words)]
+            weights = self.from_state.weight, *self.cell.parameters()
+            return Unwinding.apply(schedule, self.cell, [*cache[:2], heard], *first, *weights)
+
+    def _action_scores(self, graph: Graph, states: Tensor, history: Tensor) -> Tensor:
+        """For each node: its head's action that inserted it, and its own STOP. `history` is `Schedule.rows`."""
         nodes = torch.arange(len(graph.words), device=graph.words.device)
         steps, is_child = nodes % (graph.width + 1) - 1, graph.sides != ROOT
         after_right = (graph.heads.roll(1) == graph.heads) & (graph.sides.roll(1) == RIGHT)
-        states = history.flatten(0, 1)
 
         def state(step: Tensor, node: Tensor) -> Tensor:
-            return states.index_select(0, step.clamp(0, len(history) - 1) * len(nodes) + node)
+            return states.index_select(0, history[step.clamp(0, len(history) - 1), node])
 
         insertions = pick(self.action_logits(state(steps - 1, graph.heads), after_right), graph.sides)
         # A node stops once it and all the nodes before it have their children.
@@ -200,51 +201,49 @@ class BroadcastNetwork(Network):
         shortest, longest, _ = columns_of(specifications, self.roles.device)
         return BreadthFirstForest(shortest, longest)
 
-    def new_cache(self, forest: BreadthFirstForest, policy: Policy | None) -> BroadcastCache:
-        states = self.root.weight.new_zeros(len(forest.words), self.size)
-        return BroadcastCache(
-            states=states, word_terms=states.repeat(1, self.types), messages=states.repeat(1, self.types)
-        )
+    def new_cache(self, forest: BreadthFirstForest, policy: Policy) -> BroadcastCache:
+        """With room for one insertion's updates."""
+        states = self.root.weight.new_zeros(2 * len(forest.words), self.size)
+        return BroadcastCache(states, states.repeat(1, self.types), states[: len(forest.words)].repeat(1, self.types))
 
     def step(self, forest: BreadthFirstForest, cache: BroadcastCache, policy: Policy) -> None:
-        def record(nodes: Tensor) -> None:
-            if policy.keeps_scores:
-                forest.scores.index_add_(0, nodes, policy.take_scores())
-
-        def act(nodes: Tensor, newest: Tensor, may_stop: Tensor) -> Tensor:
+        def act(nodes: Tensor, newest: Tensor, may_stop: Tensor) -> tuple[Tensor, Tensor | None]:
             has_child, is_stop = forest.heads[newest] == nodes, torch.arange(3, device=nodes.device) == STOP
             is_full = has_child & (forest.ranks[newest] + 1 >= self.max_children)
             logits = self.action_logits(cache.states[nodes], has_child & (forest.sides[newest] == RIGHT))
             logits = logits.masked_fill(is_full[:, None] & ~is_stop, -torch.inf)
             actions = policy.choose("action", logits, may_stop[:, None] | ~is_stop, penalty=0.0)
-            record(torch.where(actions == STOP, nodes, newest + 1))
-            return actions
+            return actions, policy.take_scores() if policy.keeps_scores else None
 
-        if not len(nodes := forest.open_nodes(act)):
-            return
-        before, after, present, new = forest.snapshot(nodes)
-        [schedule] = schedules_of(before, after, forest.heads, present[None], new[None], self.types)
-        hidden, standing = self.listen(cache, schedule)
-        forest.words[nodes] = words = policy.choose_word(hidden, forest.tags[nodes])
-        record(nodes)
-        self.broadcast(cache, schedule, standing, self.embedding(words), in_place=True)
+        def speak(nodes: Tensor, queries: Tensor) -> Tensor:
+            forest.words[nodes] = words = policy.choose_word(queries, forest.tags[nodes])
+            if policy.keeps_scores:
+                forest.scores.index_add_(0, nodes, policy.take_scores())
+            return words
+
+        if len(nodes := forest.open_nodes(act)):
+            is_own = torch.ones(len(nodes), dtype=torch.bool)
+            schedule = schedule_of(forest.snapshot(nodes)[None], is_own, self.types, nodes.device)
+            self.broadcast(cache, schedule, forest.sides, speak)
+            for table in cache[:2]:
+                table[schedule.whole.nodes] = table[schedule.rows[0, schedule.whole.nodes]]
 
     def finish(self, forest: BreadthFirstForest, cache: BroadcastCache, policy: Policy, final_round: bool) -> None:
-        real = forest.depths > 0
+        real, (states, messages) = forest.depths > 0, (table[: len(forest.words)] for table in cache[:2])
         if final_round:
-            forest.words[real] = self.output.sample(self.final_round(cache, forest)[real], GREEDY)
-        forest.tags, forest.relations = (choices * real for choices in self.annotate(forest, cache.states, policy))
+            forest.words[real] = self.output.sample(self.final_round(states, messages, forest)[real], GREEDY)
+        forest.tags, forest.relations = (choices * real for choices in self.annotate(forest, states, policy))
         if policy.keeps_scores:
             forest.scores += policy.take_scores() * real
 
 
-class _DenseGradient(torch.autograd.Function):
-    """Lets many small lookups pool their sparse gradients, where each would fill a table the size of the vocabulary."""
-
-    @staticmethod
-    def forward(ctx: Any, table: Tensor) -> Tensor:
-        return table.view_as(table)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return gradient.to_dense()
+def _replay(graph: Graph) -> tuple[BreadthFirstForest, Tensor, Tensor]:
+    """Grows gold trees on the CPU, without words. Also returns each insertion's snapshot, and the nodes in turn."""
+    heads, sides, depths = torch.stack([graph.heads, graph.sides, graph.depths]).cpu()
+    lengths, snapshots, inserted = graph.grid(depths).count_nonzero(1), [], []
+    forest = BreadthFirstForest(lengths, torch.full_like(lengths, graph.width))
+    for step in range(int(lengths.max())):
+        inserted.append(nodes := forest.boundaries[lengths > step] + step + 1)
+        forest.insert(nodes, heads[nodes], sides[nodes])
+        snapshots.append(forest.snapshot(nodes))
+    return forest, torch.stack(snapshots), torch.cat(inserted)

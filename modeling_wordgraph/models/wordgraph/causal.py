@@ -26,6 +26,7 @@ from modeling_wordgraph.models.wordgraph.forest import DepthFirstForest
 from modeling_wordgraph.models.wordgraph.given import GivenNodes
 from modeling_wordgraph.models.wordgraph.graph import Graph
 from modeling_wordgraph.models.wordgraph.guide import GoldGuidance, Guide, GuideCache
+from modeling_wordgraph.models.wordgraph.listing import ListedSampling, Lists
 from modeling_wordgraph.models.wordgraph.morphology import Analyses, Morphology
 from modeling_wordgraph.models.wordgraph.network import Network, Trees, TreeScores
 from modeling_wordgraph.models.wordgraph.policy import Policy, Sampling, TeacherForcing
@@ -60,6 +61,7 @@ class NodeHead(nn.Module):
         self.syntax_relations, self.syntax_tags = Table(relations, SYNTAX_SIZE), Table(tags, SYNTAX_SIZE)
         self.word_roles = Linear(config.message_size, hidden, bias=False)
         self.word_update = FeedForward(hidden, hidden * 7 // 5, config.dropout)
+        self.extra_layers = _extra_layers(config)
         self.query = Linear(hidden, config.embedding_size)
         self.label_queries = Table(len(config.label_names) + 1, config.embedding_size, std=0.01)
 
@@ -100,7 +102,7 @@ class CausalNetwork(Network):
     x is a node's own features, s the state that it keeps, and the master node sums all states so far.
     """
 
-    constraints = frozenset({"keywords", "root", "label", "expand", "like"})
+    constraints = frozenset({"keywords", "root", "label", "expand", "like", "lemmas", "relations", "words", "ban"})
     lexicon: Lexicon
     word_classes: Tensor
 
@@ -111,13 +113,15 @@ class CausalNetwork(Network):
         self.config = config
         self.largest_count = max(config.longest - 2, 1)  # larger ones are hardly trained
         self.lexicon = Lexicon(config.vocab_size, config.tag_sizes, config.embedding_size)
-        self.shared_words, self.words = Linear(config.embedding_size, size), Table(config.vocab_size, size, std=0.05)
+        self.shared_words = Linear(config.embedding_size, size)
+        self.words = Table(config.vocab_size, size, std=0.05) if config.word_table else None
         self.initials, self.inflections = Table(WORD_CLASSES, size, std=0.2), Table(WORD_CLASSES, size, std=0.2)
         self.tags, self.relations, self.valencies = Table(tags, size), Table(relations, size), Table(VALENCIES, size)
         self.features = Features(CATEGORIES, BUCKETS, len(config.label_names) + 1, FEATURE_SIZE)
         self.first_round = Linear(SENDERS * size + CATEGORIES * FEATURE_SIZE, hidden)
         self.update = FeedForward(hidden, hidden, config.dropout)
         self.second_round = Linear((NEAREST + 2) * size, hidden)
+        self.extra_layers = _extra_layers(config)
         self.to_state = Linear(hidden + size, size)
         self.norm, self.dropout = nn.LayerNorm(hidden), Dropout(config.dropout)
         self.head, self.guide = NodeHead(config, tags, relations), Guide(size, hidden)
@@ -154,7 +158,8 @@ class CausalNetwork(Network):
 
     def word_features(self, words: Tensor) -> Tensor:
         initials, inflections = torch.embedding(self.word_classes, words).unbind(-1)
-        own = self.words(words) + self.initials(initials) + self.inflections(inflections)
+        own = self.initials(initials) + self.inflections(inflections)
+        own = own + self.words(words) if self.words else own
         return own.add(self.shared_words(self.lexicon.embedding(words)), alpha=0.5 / EMBEDDING_STD)
 
     def role_features(self, tags: Tensor, relations: Tensor) -> Tensor:
@@ -177,7 +182,7 @@ class CausalNetwork(Network):
         """The second round: h_v, from a_v, the table of s, and two sums over it."""
         master = totals * (context.steps[:, None] + 1) ** -0.75  # between a sum and a mean
         heard = torch.cat([_messages(states, context.senders[:, :NEAREST]), siblings, master.to(states.dtype)], 1)
-        return self.dropout(self.norm(first + self.second_round(heard)))
+        return self.dropout(self.norm(self.extra_layers(first + self.second_round(heard))))
 
     def state(self, first: Tensor, features: Tensor) -> Tensor:
         return self.to_state(torch.cat([first, features], 1)).relu()
@@ -214,7 +219,7 @@ class CausalNetwork(Network):
 
         role = role + self.valencies(valencies)
         no_label = head.label_queries.weight[0]
-        queries = head.query(head.word_update(hidden + head.word_roles(role))) + no_label
+        queries = head.query(head.extra_layers(head.word_update(hidden + head.word_roles(role)))) + no_label
         words = policy.choose_word(queries, tags, head.label_queries(context.labels) - no_label, *within)
         return Decisions(relations=relations, tags=tags, analyses=chosen, valencies=valencies, words=words), role
 
@@ -282,16 +287,18 @@ class CausalNetwork(Network):
         )
 
     def new_policy(self, forest: DepthFirstForest, specifications: list[Specification], settings: Settings) -> Policy:
-        if not any(each.keywords or each.anchors for each in specifications):
-            return Sampling(self.lexicon, settings)
-        given = GivenNodes(
-            [specifications[index] for index in forest.order.tolist()],
-            self.config,
-            self.roles,
-            self.lexicon,
-            self.morphology,
+        has_lists, has_given = (
+            Lists.are_needed(specifications),
+            any(each.keywords or each.anchors or each.relations for each in specifications),
         )
-        return ConstrainedSampling(self.lexicon, settings, ConstraintState(given, forest))
+        if not has_lists and not has_given:
+            return Sampling(self.lexicon, settings)
+        by_row, roles = [specifications[index] for index in forest.order.tolist()], Roles(self.roles)
+        lists = Lists(by_row, self.lexicon, roles, self.morphology) if has_lists else None
+        if not has_given:
+            return ListedSampling(self.lexicon, settings, forest, lists)
+        given = GivenNodes(by_row, self.config, self.roles, self.lexicon, self.morphology)
+        return ConstrainedSampling(self.lexicon, settings, forest, lists, ConstraintState(given, forest, roles))
 
     def new_cache(self, forest: DepthFirstForest, policy: Sampling) -> CausalCache:
         guide = None
@@ -304,6 +311,7 @@ class CausalNetwork(Network):
 
     def step(self, forest: DepthFirstForest, cache: CausalCache, policy: Policy) -> None:
         context, guide = forest.open_nodes(), cache.guide
+        policy.open(context)
         first = self.hear_features(context, cache.features, guide.message(context) if guide else None)
         siblings, totals = cache.dependents.index_select(0, context.heads), cache.totals[: len(first)]
         hidden = self.hear_states(context, first, cache.states, siblings, totals)
@@ -323,10 +331,16 @@ class CausalNetwork(Network):
         if final_round:
             analyses = cache.grammar.analyses if cache.grammar else None
             queries, within = self.revise(forest, forest.before, forest.after, forest.valencies, analyses)
+            within += policy.all_words() if isinstance(policy, ListedSampling) else []
             words = self.lexicon.sampler(Sampler(temperature=0))(queries, forest.tags, None, *within)
             forest.words = words * (forest.depths > 0)
         if cache.guide:
             forest.words = cache.guide.constraints.as_written(forest.words)
+
+
+def _extra_layers(config: WordGraphConfig) -> nn.Sequential:
+    size = config.hidden_size
+    return nn.Sequential(*(FeedForward(size, size, config.dropout) for _ in range(config.extra_layers)))
 
 
 def _messages(table: Tensor, senders: Tensor) -> Tensor:

@@ -30,11 +30,13 @@ class WordGraphConfig(SentenceConfig):
     embedding_size: int = 128
     hidden_size: int = 160
     final_round: bool = False  # whether every word is picked again, greedily, once the tree is whole
-    # Causal only.
-    morphology: bool = True  # whether a node chooses its XPOS and FEATS, and keeps to the corpus's rules of grammar
     # Causal, and on a backbone.
+    morphology: bool = True  # whether the model chooses each word's XPOS and FEATS
     message_size: int = 80
     dropout: float = 0.0
+    # Causal only. A large corpus is better served by layers than by a second vector for each word.
+    extra_layers: int = 0  # after the second round of messages, and as many again before the word
+    word_table: bool = True  # whether a word sends a vector of its own, beside the one that predicts it
     # Broadcast only.
     update_function: str = "linear"  # equation 5: "linear" is fully connected, and "recurrent" a GRU
     upward_edges: bool = False  # whether dependents also send messages to their head
@@ -45,6 +47,7 @@ class WordGraphConfig(SentenceConfig):
     adapter_rank: int = 0  # of the update to the backbone's linear layers
     keyword_share: float = 0.3  # of the training sentences, those whose prompt gives some of their words
     keyword_counts: list[int] = field(default_factory=lambda: [1, 1, 1, 1, 2, 2, 3, 3, 3, 4, 5, 6])  # to draw from
+    lemma_share: float = 0.4  # of those, the ones that give lemmas in place of forms
     backbone_digest: str | None = None
     backbone_size: int = 0
     backbone_state_size: int = 0
@@ -59,7 +62,12 @@ class WordGraphConfig(SentenceConfig):
 
     @property
     def has_morphology(self) -> bool:
-        return self.morphology and self.propagation == "causal"
+        return self.morphology and self.propagation != "broadcast"
+
+    def rows_in_a_pass(self, length: int) -> int:
+        """The paper's network keeps every node's state after every insertion, and a backbone's steps are wide."""
+        cost = {"causal": 1, "broadcast": max(length // 8, 1), "backbone": 8}[self.propagation]
+        return super().rows_in_a_pass(length * cost)
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.require("propagation", "causal", "broadcast", "backbone")

@@ -12,6 +12,8 @@ from modeling_wordgraph.models.wordgraph.valency import SIBLING
 from modeling_wordgraph.nn.lengths import live_rows
 
 STOP = ROOT  # the paper's actions are STOP, LEFT and RIGHT
+# From nodes, their rows' newest nodes and whether each may stop, to their actions and any scores of those.
+Act = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor | None]]
 
 
 class Forest(Graph):
@@ -139,26 +141,32 @@ class BreadthFirstForest(Forest):
     def is_growing(self) -> bool:
         return super().is_growing and len(self.growing) > 0
 
-    def open_nodes(self, act: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Tensor:
+    def open_nodes(self, act: Act) -> Tensor:
         """Lines 3 to 11 of Algorithm 1: operating nodes act until each row has a new node, or its queue is empty.
 
-        `act` takes operating nodes, each row's newest node, and whether each may stop. The last node may not before
-        its row's shortest length, and at the longest all do.
+        The last node may not stop before its row's shortest length, and at the longest all do.
         """
-        newest, sides = self.boundaries + self.steps, torch.full_like(self.order, ROOT)
-        heads = self.operating if self.steps else self.boundaries
-        if self.steps:
-            deciding = self.growing[self.longest[self.growing] > self.steps]
-            while len(deciding):
-                nodes, last = self.operating[deciding], newest[deciding]
-                sides[deciding] = actions = act(nodes, last, (nodes < last) | (self.shortest[deciding] <= self.steps))
-                self.operating[deciding] += actions == STOP
-                deciding = deciding[(actions == STOP) & (nodes < last)]
-            self.growing = sides.nonzero()[:, 0]
-        nodes = newest[self.growing] + 1
-        self.insert(nodes, heads[self.growing], sides[self.growing])
-        self.steps += 1
+        rows = self.growing
+        heads, sides = self._operate(act) if self.steps else (self.boundaries, torch.full_like(rows, ROOT))
+        kept = (sides != STOP).nonzero()[:, 0] if self.steps else rows
+        self.growing, self.steps = rows[kept], self.steps + 1
+        self.insert(nodes := self.boundaries[self.growing] + self.steps, heads[kept], sides[kept])
         return nodes
+
+    def _operate(self, act: Act) -> tuple[Tensor, Tensor]:
+        """A STOP changes no state, so the whole queue acts at once, and what follows its first insertion is dropped."""
+        rows = self.growing[:, None]
+        queue = self.boundaries[rows] + torch.arange(1, self.steps + 1, device=rows.device)
+        newest = queue[:, -1:].expand_as(queue)
+        may_stop = (queue < newest) | (self.shortest[rows] <= self.steps)
+        actions, scores = act(queue.flatten(), newest.flatten(), may_stop.flatten())
+        waits = (queue >= self.operating[rows]) & (self.longest[rows] > self.steps)
+        inserts = waits & (actions.view_as(queue) != STOP)
+        counts = waits & (inserts.cumsum(1) == inserts)
+        if scores is not None:
+            self.scores.index_add_(0, torch.where(inserts, newest + 1, queue).flatten(), scores * counts.flatten())
+        self.operating[self.growing] += (counts & ~inserts).sum(1)
+        return self.operating[self.growing], (actions.view_as(queue) * counts).sum(1)
 
     def insert(self, nodes: Tensor, heads: Tensor, sides: Tensor) -> None:
         """A left child goes just before its head. A right child follows its head, or its previous sibling."""
@@ -169,8 +177,8 @@ class BreadthFirstForest(Forest):
         before = torch.where(sides == LEFT, self.before[heads], on_right)
         self.link(nodes, heads, sides, before, self.after[before])
 
-    def snapshot(self, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Copies of the links, a mask of the nodes in the rows of `nodes`, and a mask of `nodes` themselves."""
+    def snapshot(self, nodes: Tensor) -> Tensor:
+        """[5, nodes]: the links before, after and above, and masks of the rows of `nodes` and of themselves."""
         new = torch.zeros_like(self.words, dtype=torch.bool).index_fill_(0, nodes, True)
         present = (self.depths > 0).view(self.rows, -1) & new.view(self.rows, -1).any(1, keepdim=True)
-        return self.before.clone(), self.after.clone(), present.flatten(), new
+        return torch.stack([self.before, self.after, self.heads, present.flatten(), new])

@@ -1,8 +1,10 @@
 """The given nodes of a batch of specifications, as flat tables, with the roles that each may take."""
 
+from operator import attrgetter
+
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.graph import LEFT, RIGHT
@@ -10,7 +12,6 @@ from modeling_wordgraph.models.wordgraph.morphology import Morphology
 from modeling_wordgraph.models.wordgraph.roles import Roles, narrowed
 from modeling_wordgraph.models.wordgraph.specification import ANY, Given, Specification
 from modeling_wordgraph.nn.lexicon import TagCounts
-from modeling_wordgraph.nn.word_sets import Within, WordLists
 from modeling_wordgraph.text.tokenizer import PAD
 
 
@@ -31,19 +32,22 @@ class GivenNodes:
         distinct = list({id(each): each for each in by_row}.values())
         numbers = {id(each): number for number, each in enumerate(distinct)}
         nodes = [Given(), *(node for each in distinct for node in (*each.anchors, *each.keywords))]
+        self.nodes, self.lexicon, self.counts = nodes, lexicon, counts
         self.specifications = tensor([numbers[id(each)] for each in by_row])  # of each row
         anchors, keywords = tensor([(len(each.anchors), len(each.keywords)) for each in distinct]).T
         offsets = (anchors + keywords).cumsum(0) - anchors - keywords
         self.owners = torch.cat([tensor([0]), torch.repeat_interleave(anchors + keywords)])  # of each node
 
         def column(name: str) -> Tensor:
-            return tensor([getattr(node, name) for node in nodes])
+            return torch.from_numpy(np.fromiter(map(attrgetter(name), nodes), np.int64)).to(counts.device)
 
         def links(positions: Tensor, offsets: Tensor) -> Tensor:
             return torch.where(positions > 0, positions + offsets, 0)
 
         self.kinds, self.words, self.written = column("kind"), column("word"), column("written")
         self.tags, self.relations, self.is_last = column("tag"), column("relation"), column("is_last").bool()
+        self.fixed = self.words * (self.written != PAD)  # a lemma is read as a word, but its form is open
+        self.follows, self.is_tight, self.closed = column("follows").bool(), column("is_tight").bool(), column("closed")
         self.sibling, self.left, self.right = (
             links(column(name), offsets[self.owners]) for name in ("sibling", "left", "right")
         )
@@ -53,45 +57,47 @@ class GivenNodes:
         self.keywords = links(ranks * (ranks <= keywords[:, None]), (offsets + anchors)[:, None])[self.specifications]
         self.roots = links(tensor([each.root for each in distinct]), offsets)[self.specifications]
         self.anchor_counts = anchors[self.specifications]
+        self.wanted = counts.new_zeros(len(distinct), counts.shape[1], dtype=torch.bool)  # relations
+        for row, each in enumerate(distinct):
+            for relation in each.relations:
+                self.wanted[row, relation] = True
+        self.wanted = self.wanted[self.specifications]
         self.needs_mark = tensor([each.needs_mark for each in distinct]).bool()[self.specifications]
 
         roles, is_word = Roles(counts), column("is_word").bool()
         self.usual, self.is_mark = roles.usual(), ~_not_punctuation(is_word.new_ones(1), config.arc_relations)[0]
         self.allowed_tags = self._tags(lexicon, _not_punctuation(is_word, config.tag_names))
         self.allowed_relations, self.fits = self._relations(roles, _not_punctuation(is_word, config.arc_relations))
-        masks = {id(node.among): node.among for node in nodes if node.among is not None}
-        self.word_lists = None
-        if masks:  # list 0 has every word
-            places = {key: place for place, key in enumerate(masks, 1)}
-            stacked = functional.pad(torch.stack(list(masks.values())), (0, 0, 1, 0), value=True).to(counts.device)
-            self.word_lists = WordLists(stacked, lexicon.entries)
-            self.lists = tensor([places.get(id(node.among), 0) for node in nodes])
         if morphology:
             self.morphology, self.allowed_analyses = morphology, self._analyses(nodes, morphology, lexicon)
+
+    def left_shares(self) -> Tensor:
+        """For each node: how often a word with its tags stands to the left of its head."""
+        uses = (self.lexicon.tag_counts(self.words) + 1e-3) * self.allowed_tags
+        sides = self.counts.sum(1)
+        return (uses * sides[LEFT] / sides.sum(0).clamp_min(1)).sum(1) / uses.sum(1)
 
     def analyses_of(self, nodes: Tensor, tags: Tensor) -> Tensor:
         """[nodes, slots]: those of its tag's analyses that each node may have."""
         own = self.allowed_analyses.index_select(0, nodes).gather(1, self.morphology.members.index_select(0, tags))
         return narrowed(self.morphology.is_member.index_select(0, tags), own)
 
-    def words_of(self, nodes: Tensor) -> list[Within]:
-        return [Within(self.word_lists, self.lists[nodes])] if self.word_lists else []
-
     def _analyses(self, nodes: list[Given], morphology: Morphology, lexicon: TagCounts) -> Tensor:
-        """[nodes, analyses]: those that the word has, or that a word of the node's list has, and that were asked."""
-        allowed = morphology.of_words(self.words, lexicon)
-        if self.word_lists:
-            allowed &= morphology.of_lists(self.word_lists.masks, lexicon).index_select(0, self.lists)
+        """[nodes, analyses]: those that were asked for, and of those the ones that the word has."""
+        allowed = morphology.of_words(self.fixed, lexicon)
         rows: dict[tuple[int, ...], int] = {}
         own = self.words.new_tensor([rows.setdefault(node.analyses, len(rows)) for node in nodes])
         asked = allowed.new_zeros(len(rows), allowed.shape[1])
         for row, analyses in enumerate(rows):
             asked[row, list(analyses) or slice(None)] = True
-        return allowed & asked.index_select(0, own)
+        return narrowed(asked.index_select(0, own), allowed)
 
     def _tags(self, lexicon: TagCounts, sensible: Tensor) -> Tensor:
         """[nodes, tags]: the given tag, or else those that the word had in the corpus."""
         seen = narrowed((lexicon.tag_counts(self.words) > 0) | (self.words == PAD)[:, None], sensible)
+        for row, node in enumerate(self.nodes):
+            if node.lemma and node.options:
+                seen[row] = seen.new_zeros(seen.shape[1]).index_fill_(0, self.words.new_tensor(node.options.tags), True)
         exact = torch.arange(seen.shape[1], device=seen.device) == self.tags[:, None]
         return torch.where((self.tags == ANY)[:, None], seen, exact)
 

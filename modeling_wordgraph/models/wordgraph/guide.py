@@ -32,8 +32,10 @@ class Guide(nn.Module):
     def vectors(self, kinds: Tensor, words: Tensor, roles: Tensor, has_role: Tensor) -> Tensor:
         return (self.kinds(kinds) + words + roles * has_role[..., None]) * (kinds != FREE)[..., None]
 
-    def message(self, keywords: Tensor, anchored: Tensor, due: Tensor) -> Tensor:
-        return self.pending(torch.cat([keywords * 0.5, anchored * 0.25, due], -1))  # sums of several, scaled down
+    def messages(self, keywords: Tensor, anchored: Tensor, due: Tensor) -> list[Tensor]:
+        """Three terms, which add up. Each is linear, so decoding can take it of every node once, and sum those."""
+        parts = keywords * 0.5, anchored * 0.25, due  # sums of several, scaled down
+        return [part @ weight.T for part, weight in zip(parts, self.pending.weight.chunk(3, 1), strict=True)]
 
     def logits(self, hidden: Tensor, vectors: Tensor, offered: Tensor) -> Tensor:
         """[rows * steps, 1 + candidates], from hidden [rows, steps, size]. The first choice is a free word."""
@@ -55,9 +57,8 @@ class GoldGuidance:
         in_slot = anchored & (slots[:, :, None] == slots[:, None])
         due = in_slot & (in_slot.cumsum(-1) == 1)
         self.guide, self.vectors, self.offered = guide, vectors, keywords | due
-        self.message = guide.message(*(mask.to(vectors.dtype) @ vectors for mask in (keywords, anchored, due))).flatten(
-            0, 1
-        )
+        terms = guide.messages(*(mask.to(vectors.dtype) @ vectors for mask in (keywords, anchored, due)))
+        self.message = sum(terms[1:], terms[0]).flatten(0, 1)
         self.sources = ((steps + 1) * (given != FREE)).flatten()
 
     def point(self, hidden: Tensor, policy: Policy) -> Tensor:
@@ -77,18 +78,19 @@ class GuideCache:
         has_role = ((given.tags != ANY) & (given.relations != ANY)).index_fill_(0, given.roots, False)
         self.guide, self.constraints = guide, constraints
         self.vectors = guide.vectors(given.kinds, words, roles, has_role)
-        self.by_kind = torch.cat([self.vectors * (given.kinds == kind)[:, None] for kind in (KEYWORD, ANCHORED)], 1)
-        self.pending = scatter_sum(self.by_kind, given.owners, len(given.specifications))[given.specifications]
+        keywords, anchored = (self.vectors * (given.kinds == kind)[:, None] for kind in (KEYWORD, ANCHORED))
+        keywords, anchored, self.as_due = guide.messages(keywords, anchored, self.vectors)
+        self.as_pending, self.as_chosen = keywords.float() + anchored, guide.chosen(self.vectors)
+        self.pending = scatter_sum(self.as_pending, given.owners, len(given.specifications))[given.specifications]
 
     def message(self, context: NodeContext) -> Tensor:
         self.constraints.open(context)
         self.pending = self.pending[: len(context.nodes)]
-        keywords, anchored = self.pending.chunk(2, 1)
-        return self.guide.message(keywords, anchored, self.vectors.index_select(0, self.constraints.due))
+        return self.pending + self.as_due.index_select(0, self.constraints.due)
 
     def point(self, hidden: Tensor, policy: Policy) -> Tensor:
         candidates = self.constraints.candidates
         vectors = torch.embedding(self.vectors, candidates)
         policy.choose("source", self.guide.logits(hidden[:, None], vectors, candidates[:, None] > 0))
-        self.pending = self.pending - self.by_kind.index_select(0, self.constraints.placed)
-        return hidden + self.guide.chosen(self.vectors.index_select(0, self.constraints.placed))
+        self.pending -= self.as_pending.index_select(0, self.constraints.placed)
+        return hidden + self.as_chosen.index_select(0, self.constraints.placed)

@@ -15,8 +15,9 @@ from modeling_wordgraph.models.wordgraph.broadcast import BroadcastNetwork
 from modeling_wordgraph.models.wordgraph.causal import CausalNetwork
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
 from modeling_wordgraph.models.wordgraph.crossing import lift
-from modeling_wordgraph.models.wordgraph.decoder import grow
+from modeling_wordgraph.models.wordgraph.decoder import grow, in_passes
 from modeling_wordgraph.models.wordgraph.network import Network, Trees
+from modeling_wordgraph.models.wordgraph.pairing import marks_of
 from modeling_wordgraph.models.wordgraph.roles import names_in_use
 from modeling_wordgraph.models.wordgraph.specification import Specification
 from modeling_wordgraph.models.wordgraph.specifier import Specifier
@@ -125,9 +126,8 @@ class WordGraphModel(SentenceModel):
         return Specifier(self.config, self.network, tokenizer)
 
     def decode(self, specifications: list[Specification], settings: Settings) -> GeneratedSentences:
-        final_round, size = self.config.final_round and settings.final_round is not False, self.network.max_rows
-        labels = self.config.arc_labels
-        if size is None or len(specifications) <= size:
-            return grow(self.network, specifications, settings, final_round, labels)
-        parts = (specifications[start : start + size] for start in range(0, len(specifications), size))
-        return GeneratedSentences.join([grow(self.network, part, settings, final_round, labels) for part in parts])
+        final_round = self.config.final_round and settings.final_round is not False
+        labels, marks = self.config.arc_labels, marks_of(self.config, self.network) if self.constraints else {}
+        parts = in_passes(specifications, self.network)
+        outputs = [grow(self.network, part, settings, final_round, labels, marks) for part in parts]
+        return GeneratedSentences.join(outputs) if outputs[1:] else outputs[0]

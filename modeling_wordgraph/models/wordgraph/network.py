@@ -31,6 +31,7 @@ class Trees:
     hidden: Tensor | None = None
     states: Tensor | None = None
     bounds: Tensor | None = None
+    wanted: Tensor | None = None
 
     def graph(self, depth_first: bool) -> GoldGraph:
         return lay_out(self.words, self.tags, self.heads, self.relations, depth_first, self.analyses)
@@ -47,7 +48,7 @@ class TreeScores:
 
 class Network(nn.Module):
     constraints: ClassVar[frozenset[str]] = frozenset()  # the fields of `Request` that it honours, apart from length
-    max_rows: ClassVar[int | None] = None  # that it grows at once, whatever the batch
+    max_nodes: ClassVar[int] = 2**17  # that it makes room for at once, whatever the batch
 
     # What it counted in its corpus, as in `Statistics`. Only a network with constraints needs the last two.
     roles: Tensor
@@ -67,6 +68,10 @@ class Network(nn.Module):
 
     def forward(self, trees: Trees) -> TreeScores:
         raise NotImplementedError
+
+    def room(self, specification: Specification) -> int:
+        """The share of `max_nodes` that a row takes."""
+        return specification.longest
 
     def new_forest(self, specifications: list[Specification], greedy: bool) -> Any:
         """An empty tree for each row, in this network's order. Like `Forest`, it has `is_growing` and `read`."""

@@ -57,6 +57,9 @@ class Policy:
             self._terms.append(scores if is_given is None else scores * ~is_given)
         return words
 
+    def open(self, context: Any) -> None:
+        """Says where the causal network's new nodes stand."""
+
     def focus(self, states: Sequence[Any], actions: Sequence[int] = ()) -> None:
         """Says whose the next decisions are, where they are not simply those of all the rows still growing."""
 

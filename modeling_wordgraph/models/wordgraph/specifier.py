@@ -1,31 +1,34 @@
 """Checks a request, and turns it into a specification."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
+from dataclasses import replace
 from functools import cache, cached_property
+from itertools import chain
 
 import torch
+from torch import Tensor
 
 from modeling_wordgraph.errors import InputError
-from modeling_wordgraph.generation.request import MAX_KEYWORDS, Request
+from modeling_wordgraph.generation.request import Request
+from modeling_wordgraph.generation.word_options import Options, WordFinder, WordList
 from modeling_wordgraph.models.parsers import parse_for
-from modeling_wordgraph.models.wordgraph.backbone.alignment import align
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
+from modeling_wordgraph.models.wordgraph.frames import Frames, hold_analyses, is_among
+from modeling_wordgraph.models.wordgraph.given_words import GivenWords
 from modeling_wordgraph.models.wordgraph.graph import RIGHT
 from modeling_wordgraph.models.wordgraph.network import Network
 from modeling_wordgraph.models.wordgraph.roles import names_in_use
 from modeling_wordgraph.models.wordgraph.specification import (
     ANCHORED,
     ANY,
-    FREE,
-    KEYWORD,
+    MAX_KEYWORD_WORDS,
     Given,
     Specification,
     link_anchors,
 )
-from modeling_wordgraph.models.wordgraph.templates import Fit, Fitter, held_columns, kept_places, unfilled
-from modeling_wordgraph.nn.backbone import load_pieces
+from modeling_wordgraph.models.wordgraph.templates import Fitter
 from modeling_wordgraph.syntax.lifting import ArcLabels
-from modeling_wordgraph.syntax.sentence import EMPTY, Sentence
+from modeling_wordgraph.syntax.sentence import Sentence
 from modeling_wordgraph.text.spelling import FINAL_MARKS, first_word
 from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 
@@ -33,7 +36,7 @@ from modeling_wordgraph.text.tokenizer import UNKNOWN, WordGraphTokenizer
 class Specifier:
     def __init__(self, config: WordGraphConfig, network: Network, tokenizer: WordGraphTokenizer | None) -> None:
         self.config, self.network, self._tokenizer = config, network, tokenizer
-        self._kept_word = cache(self._in_sentence)
+        self._word_list, self._limits = cache(self._new_word_list), cache(self._find_limits)
 
     @property
     def tokenizer(self) -> WordGraphTokenizer:
@@ -42,119 +45,155 @@ class Specifier:
         return self._tokenizer
 
     def __call__(self, request: Request) -> Specification:
-        if request.expand and request.like:
-            raise InputError("expand grows a tree and like fixes one, so they do not combine")
-        result = self._on_a_fixed_tree(request) if request.like else self._on_a_growing_tree(request)
-        result.context = request.context or ""
-        if request.label is not None:
-            names = self.config.label_names
-            if request.label not in names:
-                known = f"the labels are {', '.join(names)}" if names else "it has none"
-                raise InputError(f"the model has no label {request.label!r}; {known}")
-            result.label = 1 + names.index(request.label)
+        if len(frames := sorted(request.constraints & {"expand", "like", "pattern"})) > 1:
+            raise InputError(f"{' and '.join(frames)} each fix the order of the words, so they do not combine")
+        result = Specification(context=request.context or "", label=self._label(request.label))
+        lists: tuple = request.words, request.ban
+        word_list = self._word_list(*lists) if any(lists) else None
+        phrases = [self._words.keyword(each) for each in request.keywords if each != request.root]
+        phrases += [self._words.lemma(each, word_list) for each in request.lemmas]
+        if (count := sum(map(len, phrases))) > MAX_KEYWORD_WORDS:
+            raise InputError(f"the keywords have {count} words in all, and at most {MAX_KEYWORD_WORDS} can be placed")
+        result.relations = sorted(set(map(self._relation, request.relations)))
+        if request.like:
+            self._on_a_fixed_tree(result, request, phrases, word_list)
+        elif request.pattern:
+            self._frames.fill_pattern(result, request, phrases, word_list)
+            self._check_room(result)
+        else:
+            self._on_a_growing_tree(result, request, phrases)
+        for node in (*result.keywords, *result.anchors, *result.pattern) if word_list else ():
+            if word_list and node.form and not node.options and not word_list.admits(node.form, needs_listing=False):
+                raise InputError(f"{node.form!r} is both asked for and banned")
+        if self.config.backbone and self._tokenizer is not None:
+            result.alternate = self._words.finder.form_before
         if self.config.longest == 1:
             if result.shortest > 1:
                 raise InputError("the model was trained on single words, and knows no relation between two")
             result.longest = 1
+        if self.network.constraints:  # at one exact length, there is no room to mend a pair of marks
+            result.words, result.among, result.banned = self._limits(word_list, result.shortest == result.longest)
         return result
 
-    def _on_a_growing_tree(self, request: Request) -> Specification:
+    def _on_a_growing_tree(self, result: Specification, request: Request, phrases: list[list[Given]]) -> None:
         """Keywords, around a root or a sentence to expand."""
-        result, placed = Specification(), []
         if request.expand:
-            tree = self._tree(request, "expand")
-            placed, first = list(tree.tokens), first_word(tree.tokens)
-            if request.root and request.root.lower() != (root := tree.tokens[tree.heads.index(0)]).lower():
-                raise InputError(f"the sentence to expand has the root {root!r}, not {request.root!r}")
-            tags = getattr(tree, self.config.tag_set)
-            placed[first] = self._mid_sentence(placed[first], tags[first])
-            self._anchor(result, tree, list(map(self._in_sentence, placed, tags)))
-            for node, fit in zip(result.anchors, self._fitter.fits(tree) if self.config.analyses else (), strict=False):
-                node.analyses = fit.ids if fit else ()
-            if self.config.backbone:
-                self._cut_together(result.anchors, first)
-            result.anchors[-1].is_last = len(placed) > 1 and FINAL_MARKS.issuperset(placed[-1])
+            self._expand(result, request)
         elif request.root:
-            result.anchors, result.root, placed = [self._word(ANCHORED, request.root)], 1, [request.root]
-        keywords = [keyword for keyword in request.keywords if keyword not in placed]
-        result.keywords = [self._word(KEYWORD, keyword) for keyword in keywords]
+            result.anchors, result.root = [replace(self._frames.root(request.root), kind=ANCHORED)], 1
+        result.keywords = [node for phrase in phrases if not is_among(phrase, result.anchors) for node in phrase]
 
-        needed = len(result.keywords) + len(result.anchors)
+        given = len(result.keywords) + len(result.anchors)
+        needed = max(given, 1) + len(result.relations) if given or result.relations else 0
         grown = needed + needed // 4 + 1  # left to the corpus's lengths alone, a long sentence would hardly grow
         shortest, result.longest = request.lengths(max(needed, 1), usual_limit=max(self.config.longest, grown))
         result.shortest = min(max(shortest, grown), result.longest)
-        has_mark = any(map(FINAL_MARKS.issuperset, [*keywords, *placed[-1:]]))
-        has_room = (
-            result.longest > max(needed, 2) if self.config.backbone else bool(keywords) and result.shortest > needed
-        )
+        has_mark = any(FINAL_MARKS.issuperset(node.form) for node in (*result.keywords, *result.anchors[-1:]))
+        if self.config.backbone:
+            has_room = result.longest > max(needed, 2)
+        else:
+            has_room = bool(result.keywords or result.relations) and result.shortest > needed
         result.needs_mark = has_room and not has_mark and self._ends_with_marks
-        return result
 
-    def _on_a_fixed_tree(self, request: Request) -> Specification:
-        """New words on a given tree. Keywords take nodes whose tag and features they had in the corpus."""
-        tree, result = self._tree(request, "like"), Specification()
+    def _expand(self, result: Specification, request: Request) -> None:
+        tree = self._tree(request, "expand")
+        forms, tags, first = list(tree.tokens), getattr(tree, self.config.tag_set), first_word(tree.tokens)
+        if request.root and request.root.lower() != (root := forms[tree.heads.index(0)]).lower():
+            raise InputError(f"the sentence to expand has the root {root!r}, not {request.root!r}")
+        forms[first] = self._words.finder.mid_sentence(forms[first], tags[first])
+        nodes = list(map(self._words.in_sentence, forms, tags, strict=True))
+        for node, fit in zip(nodes, self._frames.fitter.fits(tree) if self.config.analyses else (), strict=False):
+            node.analyses = fit.ids if fit else ()
+        self._words.tie(nodes, tree)
+        self._words.cut_together(nodes, first)
+        self._anchor(result, tree, nodes)
+        nodes[-1].is_last = len(nodes) > 1 and FINAL_MARKS.issuperset(forms[-1])
+
+    def _on_a_fixed_tree(
+        self, result: Specification, request: Request, phrases: list[list[Given]], word_list: WordList | None
+    ) -> None:
+        tree = self._tree(request, "like")
         result.shortest, result.longest = request.exact_length(len(tree.heads))
         self._anchor(result, tree, [Given() for _ in tree.heads])
+        if result.relations:
+            raise InputError(f"the tree of like has no {self.config.relation_names[result.relations[0]]}")
         tags = getattr(tree, self.config.tag_set)
         for node, tag, relation, head in zip(result.anchors, tags, tree.relations, tree.heads, strict=True):
             if node.tag == ANY or (node.relation == ANY and head):
                 unseen = f"the tag {tag}" if node.tag == ANY else f"the relation {relation}"
                 raise InputError(f"the model has never seen {unseen}")
-        fits, root = self._fitter.fits(tree), tree.heads.index(0)
-        if request.root and not self._can_fill(request.root, fits[root]):  # the word counts for more than its features
-            fits[root] = None
-        kept = kept_places(tree) | unfilled(tree, fits)
-        placed = self._keyword_places(request, tree, result.anchors, fits, kept)
-        words = self._kept_words(tree, kept) | {place: self._word(FREE, form) for place, form in placed.items()}
-        for place, (node, fit) in enumerate(zip(result.anchors, fits, strict=True)):
-            node.analyses = fit.ids if fit else ()
-            if word := words.get(place):
-                node.word, node.written, node.text = word.word, word.written, word.text
-                node.capitalised = word.capitalised
-                continue
-            if place - 1 in kept and self.tokenizer.alternates(before := words[place - 1].written):
-                node.among = self._fitter.words_after(before, fit)
-            if fit and not fit.ids and node.among is None:
-                node.among = self._fitter.words(fit)
-        result.columns = held_columns(tree, self._fitter.columns(tree), fits, kept)
-        return result
+        if self._tokenizer is not None or request.root or self.config.backbone:
+            self._frames.fill_tree(result, tree, request.root, phrases, word_list)
+        else:
+            hold_analyses(result, tree, Fitter(self.config, None))
 
-    def _keyword_places(
-        self, request: Request, tree: Sentence, nodes: list[Given], fits: list[Fit | None], kept: set[int]
-    ) -> dict[int, str]:
-        """A place for the root and for each keyword that the tree does not keep already."""
-        root, fixed = tree.heads.index(0), {}
-        if request.root and root not in kept:
-            fixed[root] = request.root
-        elif request.root and request.root.lower() != tree.tokens[root].lower():
-            raise InputError(f"the tree keeps the root {tree.tokens[root]!r}, not {request.root!r}")
-        present = {request.root, *(tree.tokens[place] for place in kept)}
-        keywords = [keyword for keyword in request.keywords if keyword not in present]
-        options = []
-        for keyword in keywords:
-            places = self._places(keyword, nodes, tree.relations)
-            places = [place for place in places if place not in kept and self._can_fill(keyword, fits[place])]
-            options.append(places[: MAX_KEYWORDS + 1])
-        if (chosen := next(_assignments(options, set(fixed)), None)) is None:
-            raise InputError(f"the tree has too few words with the tags and features of {', '.join(keywords)}")
-        return fixed | dict(zip(chosen, keywords, strict=True))
+    def _check_room(self, result: Specification) -> None:
+        if len(result.relations) >= result.longest:
+            raise InputError(f"the pattern has too few words for {len(result.relations)} relations")
 
-    def _can_fill(self, form: str, fit: Fit | None) -> bool:
-        """A word that the corpus lacks may have any analysis."""
-        if fit is None or not fit.analyses:
-            return fit is None
-        word = self.tokenizer.word_id(form, self.tokenizer.dictionary.tag(fit.analyses[0]))
-        return not UNKNOWN < word < self.config.vocab_size or bool(self._fitter.words(fit)[word])
+    def _anchor(self, result: Specification, tree: Sentence, nodes: list[Given]) -> None:
+        tags, relations = self._ids
+        plain = [relations.get(name, ANY) for name in tree.relations]
+        heads, labels = self._arc_labels.lift(tree.heads, plain)
+        for node, tag, label in zip(nodes, getattr(tree, self.config.tag_set), labels, strict=True):
+            node.tag, node.relation = tags.get(tag, ANY), label
+        result.anchors, result.root = nodes, link_anchors(nodes, heads)
+        result.heads, result.is_lifted = tree.heads, heads != tree.heads
+        result.relations = [each for each in result.relations if each not in plain]
 
-    def _kept_words(self, tree: Sentence, places: set[int]) -> dict[int, Given]:
-        forms, tags, first = list(tree.tokens), getattr(tree, self.config.tag_set), first_word(tree.tokens)
-        if first in places and EMPTY not in forms[:first]:
-            forms[first] = self._mid_sentence(forms[first], tags[first])
-        return {place: self._kept_word(forms[place], tags[place]) for place in places}
+    def _tree(self, request: Request, name: str) -> Sentence:
+        return request.tree(
+            name, lambda text: parse_for(self.config, self.tokenizer, text, request.spacy, self._relations)
+        )
+
+    def _label(self, label: str | None) -> int:
+        names = self.config.label_names
+        if label is not None and label not in names:
+            known = f"the labels are {', '.join(names)}" if names else "it has none"
+            raise InputError(f"the model has no label {label!r}; {known}")
+        return 0 if label is None else 1 + names.index(label)
+
+    def _relation(self, asked: str) -> int:
+        """Schemes differ a little: `relcl` is `acl:relcl`, and `nsubjpass` is `nsubj:pass`."""
+        names = sorted(set(self._relations) - {"root", "ROOT"})
+        alike = (
+            [name for name in names if name == asked]
+            or [name for name in names if name.replace(":", "") == asked.replace(":", "")]
+            or [name for name in names if name.partition(":")[2] == asked or asked.partition(":")[2] == name]
+        )
+        if len(alike) != 1:
+            raise InputError(f"the model has no relation {asked!r}; choose from {' '.join(alike or names)}")
+        return self.config.relation_names.index(alike[0])
+
+    def _new_word_list(self, words: Collection[str], ban: Collection[str]) -> WordList:
+        pairs = [pair[:2] for pair in self.config.paired_marks or () if set(pair[:2]) & set(ban)]
+        return WordList(self._words.finder, words, {*ban, *chain(*pairs)}, is_open=bool(self.config.backbone))
+
+    def _find_limits(
+        self, word_list: WordList | None, no_pairs: bool
+    ) -> tuple[Options | None, Tensor | None, frozenset[str]]:
+        """What a free word may be: the `words`, `among` and `banned` of a specification."""
+        pairs = self.config.paired_marks or [] if no_pairs else []
+        if self.config.backbone:
+            banned = {mark for pair in pairs for mark in pair[:2]} | (word_list.banned if word_list else set())
+            fused = self.config.fused_words.items()
+            banned |= {key.partition("\t")[0] for key, parts in fused if not banned.isdisjoint(parts)}
+            banned |= {word.replace("'", "\u2019") for word in banned}
+            words = word_list.options if word_list and word_list.forms else None
+            return words and words.without(frozenset(banned)), None, frozenset(banned)
+        if not word_list and not pairs:
+            return None, None, frozenset()
+        mask = word_list.options.mask.clone() if word_list else torch.ones(self.config.vocab_size, dtype=torch.bool)
+        mask[[index for pair in pairs for index in chain(*pair[2:])]] = False
+        return None, mask, frozenset()
 
     @cached_property
-    def _fitter(self) -> Fitter:
-        return Fitter(self.config, self._tokenizer)
+    def _words(self) -> GivenWords:
+        return GivenWords(self.config, WordFinder(self.config, self.network.lexicon, self.tokenizer))
+
+    @cached_property
+    def _frames(self) -> Frames:
+        return Frames(self.config, self._words)
 
     @cached_property
     def _ends_with_marks(self) -> bool:
@@ -170,27 +209,6 @@ class Specifier:
     def _relations(self) -> list[str]:
         return names_in_use(self.network.roles, self.config.arc_relations)
 
-    def _tree(self, request: Request, name: str) -> Sentence:
-        return request.tree(
-            name, lambda text: parse_for(self.config, self.tokenizer, text, request.spacy, self._relations)
-        )
-
-    def _places(self, keyword: str, nodes: list[Given], relations: list[str]) -> list[int]:
-        """The places whose tag the keyword has had, at random but with its usual tags first."""
-        given, lexicon = self._word(FREE, keyword), self.network.lexicon
-        weights = lexicon.tag_counts(lexicon.entries.new_tensor(given.word)).cpu()[[node.tag for node in nodes]]
-        weights *= torch.tensor([not given.is_word or relation != "punct" for relation in relations])
-        order = (weights / torch.empty(len(nodes)).exponential_()).argsort(descending=True)
-        return order[weights[order] > 0].tolist()
-
-    def _anchor(self, result: Specification, tree: Sentence, nodes: list[Given]) -> None:
-        tags, relations = self._ids
-        heads, labels = self._arc_labels.lift(tree.heads, [relations.get(name, ANY) for name in tree.relations])
-        for node, tag, label in zip(nodes, getattr(tree, self.config.tag_set), labels, strict=True):
-            node.tag, node.relation = tags.get(tag, ANY), label
-        result.anchors, result.root = nodes, link_anchors(nodes, heads)
-        result.heads, result.is_lifted = tree.heads, heads != tree.heads
-
     @cached_property
     def _arc_labels(self) -> ArcLabels:
         return self.config.arc_labels
@@ -198,50 +216,3 @@ class Specifier:
     @cached_property
     def _ids(self) -> tuple[dict[str, int], dict[str, int]]:
         return {name: index for index, name in enumerate(self.config.tag_names)}, self.config.relation_ids
-
-    def _word(self, kind: int, form: str) -> Given:
-        written = self.tokenizer.verbatim_id(form)
-        word = written if written < self.config.vocab_size else self.tokenizer.word_id(form)
-        word = word if word < self.config.vocab_size else UNKNOWN  # a token that was added to the tokenizer alone
-        given = Given(kind=kind, word=word, written=written, is_word=any(map(str.isalnum, form)))
-        if self.config.backbone:
-            self._write_as(given, " " * self.tokenizer.spelling.spaces([form.lower()] * 2)[0] * given.is_word + form)
-        return given
-
-    def _write_as(self, given: Given, text: str) -> None:
-        spelling, form = self.tokenizer.spelling, text.lstrip(" ")
-        given.text, given.capitalised = (
-            text,
-            " " + (spelling.casing.capitalised(form) if spelling.capitalise and form else form),
-        )
-
-    def _cut_together(self, nodes: list[Given], first: int) -> None:
-        """Gives each word the text that it has among the others, so that "do" and "n't" stay "don't"."""
-        assert self.config.backbone is not None
-        pieces = load_pieces(self.config.backbone, self.config.backbone_revision)
-        [aligned] = align([self.tokenizer.sentence([node.written for node in nodes])], pieces)
-        for place, (node, own) in enumerate(zip(nodes, aligned, strict=True)):
-            text = pieces.text(tuple(own)) if own else ""
-            self._write_as(node, text.lower() if place == first and str(node.text).islower() else text)
-
-    def _in_sentence(self, form: str, tag: str) -> Given:
-        """A word to expand around. Unlike a keyword, it contracts and elides with its new neighbours."""
-        given, word = self._word(ANCHORED, form), self.tokenizer.word_id(form, tag)
-        if UNKNOWN < word < self.config.vocab_size and self.tokenizer.forms[word] == form:
-            given.word = given.written = word
-        return given
-
-    def _mid_sentence(self, form: str, tag: str) -> str:
-        """A first word without the capital that it only had for being first."""
-        usual = self.tokenizer.forms[self.tokenizer.word_id(form, tag)]
-        return usual if usual == form[0].lower() + form[1:] else form
-
-
-def _assignments(options: list[list[int]], taken: set[int]) -> Iterator[list[int]]:
-    """Every way to give each keyword a place of its own."""
-    if not options:
-        yield []
-        return
-    for place in options[0]:
-        if place not in taken:
-            yield from ([place, *rest] for rest in _assignments(options[1:], taken | {place}))

@@ -6,9 +6,6 @@ Its XPOS and FEATS hold. If some of its forms are blank, it is a template, and i
 from functools import cache, cached_property
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
 from modeling_wordgraph.errors import InputError
 from modeling_wordgraph.generation.outputs import Columns
 from modeling_wordgraph.models.wordgraph.configuration import WordGraphConfig
@@ -40,12 +37,11 @@ class Fitter:
 
     def __init__(self, config: WordGraphConfig, tokenizer: WordGraphTokenizer | None) -> None:
         self.config, self.tokenizer, self.ids = config, tokenizer, config.analysis_ids
-        self._fit, self.words, self.words_after = cache(self._find), cache(self._words), cache(self._words_after)
-        self._unchanging = cache(self._find_unchanging)
+        self._fit = cache(self._find)
 
     @cached_property
     def _analyses(self) -> list[Analysis]:
-        if self.ids or self.config.backbone or self.tokenizer is None:
+        if self.ids or self.tokenizer is None:
             return list(self.ids)[1:]
         return self.tokenizer.dictionary.analyses
 
@@ -72,22 +68,6 @@ class Fitter:
         found = [each for each in of_tag if tuple(getattr(each, name) for name in columns) == cells]
         found = found or [each for each in of_tag if each.includes(wanted)]
         return Fit(tuple(found), tuple(self.ids[each] for each in found if self.ids))
-
-    def _words(self, fit: Fit) -> Tensor:
-        """A mask over the vocabulary."""
-        assert self.tokenizer is not None
-        words = [each.word for analysis in fit.analyses for each in self.tokenizer.dictionary.of_analysis(analysis)]
-        return torch.zeros(self.config.vocab_size, dtype=torch.bool).index_fill_(0, torch.tensor(words), True)
-
-    def _words_after(self, kept: int, fit: Fit | None) -> Tensor | None:
-        """Those that fit and leave the kept word before them in its form, as "chat" does "le". None if no word does."""
-        assert self.tokenizer is not None
-        words = self._unchanging(kept) if fit is None else self._unchanging(kept) & self.words(fit)
-        return None if not words.any() else self._unchanging(kept) if self.ids else words
-
-    def _find_unchanging(self, kept: int) -> Tensor:
-        assert self.tokenizer is not None
-        return torch.tensor([not self.tokenizer.changes_before(kept, word) for word in range(self.config.vocab_size)])
 
 
 def unfilled(tree: Sentence, fits: list[Fit | None]) -> set[int]:

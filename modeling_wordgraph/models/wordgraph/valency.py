@@ -5,6 +5,8 @@ side. Each yes opens a slot that a later word must fill. So every step inserts a
 the count of open slots says how many words a tree still needs, which makes lengths exact.
 """
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -14,8 +16,14 @@ SIBLING = 4  # a valency is a sum of LEFT, RIGHT and SIBLING
 VALENCIES = 8
 
 
+@cache
+def _sizes(device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.tensor([valency.bit_count() for valency in range(VALENCIES)], device=device)
+
+
 def slots_opened(valencies: Tensor) -> Tensor:
-    return (valencies & 1) + (valencies >> 1 & 1) + (valencies >> 2)
+    return _sizes(valencies.device)[valencies]
 
 
 def valencies_of(graph: Graph) -> Tensor:

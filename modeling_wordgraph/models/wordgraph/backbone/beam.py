@@ -13,15 +13,14 @@ import torch
 from torch import Tensor
 
 from modeling_wordgraph.models.wordgraph.backbone.alignment import tail_length
-from modeling_wordgraph.models.wordgraph.backbone.network import BackboneNetwork
-from modeling_wordgraph.models.wordgraph.backbone.scorer import Step, penalised
+from modeling_wordgraph.models.wordgraph.backbone.decisions import spelling_scores
+from modeling_wordgraph.models.wordgraph.backbone.prefixes import Prefixes
+from modeling_wordgraph.models.wordgraph.backbone.scorer import Scorer, Step, penalised
 from modeling_wordgraph.models.wordgraph.backbone.transitions import OPEN, STOP, WRITE, Move, State
-from modeling_wordgraph.models.wordgraph.policy import TeacherForcing
 from modeling_wordgraph.models.wordgraph.roles import Roles
-from modeling_wordgraph.models.wordgraph.specification import Specification
+from modeling_wordgraph.models.wordgraph.specification import ANY, Specification
 from modeling_wordgraph.syntax.sentence import MAX_WORDS
 
-BEAM = 24
 MARGIN = 9.0  # nats: a partial tree this far behind the best is dropped
 TAGS = 4  # that are tried for a word
 
@@ -45,27 +44,34 @@ class Writing(NamedTuple):
 class Parse:
     prefixes: list[float]  # the log-probability of the first word, of the first two, and so on
     total: float
-    tags: list[int]  # of the best tree
-    heads: list[int]
-    relations: list[int]
+    best: State
 
 
 class Beam:
-    """Searches a batch of sentences together. `words` has the pieces of each word of each sentence."""
+    """Searches a batch of sentences together. `words` has the pieces of each word of each sentence.
 
-    def __init__(self, network: BackboneNetwork, words: list[list[list[int]]], labels: list[int]) -> None:
+    `prefixes` has the state before each sentence and after each of its pieces, end to end. Any `tags` must hold.
+    """
+
+    def __init__(
+        self,
+        network: Scorer,
+        words: list[list[list[int]]],
+        labels: list[int],
+        prefixes: Prefixes,
+        width: int,
+        tags: list[list[int]] | None = None,
+    ) -> None:
         self.network, self.words, self.seen = network, words, Roles(network.roles)
-        self.specifications = [Specification(longest=MAX_WORDS, label=label) for label in labels]
-        pieces = [[piece for word in sentence for piece in word] for sentence in words]
-        self.prefixes = network.prefixes(network.read(network.prompts(self.specifications), pieces))
-        self.starts = list(accumulate((len(each) + 1 for each in pieces), initial=1))
+        self.prefixes, self.width, self.tags = prefixes, width, tags
+        starts = accumulate((sum(map(len, each)) + 1 for each in words), initial=1)
+        self.first_states = [
+            State.start(Specification(longest=MAX_WORDS, label=label), network.root_relation, start)
+            for label, start in zip(labels, starts, strict=False)
+        ]
 
     def parses(self) -> list[Parse]:
-        relation = self.network.root_relation
-        beams = {
-            index: [Hypothesis(score=0.0, state=State.start(each, relation, self.starts[index]))]
-            for index, each in enumerate(self.specifications)
-        }
+        beams = {index: [Hypothesis(score=0.0, state=state)] for index, state in enumerate(self.first_states)}
         prefixes: list[list[float]] = [[] for _ in self.words]
         for place in range(max(map(len, self.words))):
             beams |= self._write(
@@ -73,13 +79,10 @@ class Beam:
             )
             for index, sentence in enumerate(self.words):
                 prefixes[index] += [_total(beams[index])] * (place < len(sentence))
-        parses = []
-        for index, whole in sorted(self._close(beams).items()):
-            tags, heads, relations = max(whole, key=lambda each: each.score).state.tree()
-            parses.append(
-                Parse(prefixes=prefixes[index], total=_total(whole), tags=tags, heads=heads, relations=relations)
-            )
-        return parses
+        return [
+            Parse(prefixes=prefixes[index], total=_total(whole), best=max(whole, key=lambda each: each.score).state)
+            for index, whole in sorted(self._close(beams).items())
+        ]
 
     def _hear(self, beams: dict[int, list[Hypothesis]]) -> tuple[list[int], list[Hypothesis], Step]:
         owners = [index for index, beam in beams.items() for _ in beam]
@@ -90,6 +93,9 @@ class Beam:
         """Closes and opens nodes in every promising way, until each way has written the word at `place`."""
         states = {index: beam[0].state for index, beam in beams.items()}
         guesses = {index: self._guesses(self.words[index][place], state) for index, state in states.items()}
+        for index, guess in guesses.items():
+            if self.tags and (tag := self.tags[index][place]) != ANY:
+                guess.masked_fill_(torch.arange(len(guess), device=guess.device) != tag, -torch.inf)
         writings: dict[int, list[Writing]] = defaultdict(list)
         hidden: list[Tensor] = []
         while beams:
@@ -127,7 +133,7 @@ class Beam:
         """With `needs_end`, they include one towards a tree that could end after this word, whatever its score."""
         width, waiting = scores.shape[1], scores.new_tensor([each.state.waiting for each in beam])[:, None]
         scores[:, 0].masked_fill_(scores.new_tensor([each.state.node.head is None for each in beam]).bool(), -torch.inf)
-        best = scores.flatten().topk(min(BEAM, scores.numel()))
+        best = scores.flatten().topk(min(self.width, scores.numel()))
         floor = max(floor, float(best.values[0]) - MARGIN)
         chosen = {
             move: score
@@ -153,7 +159,7 @@ class Beam:
         head, prefixes, position = self.network.word_head, self.prefixes, state.position
         if not pieces:
             return torch.zeros_like(prefixes.masses[0, :-1])
-        logit = prefixes.last[position] @ head.backbone.embeddings[pieces[0]].float() + head.backbone.bias[pieces[0]]
+        logit = head.backbone.piece_logits(prefixes.last[position], pieces[0])
         joint = logit - prefixes.normalisers[position] + head.log_shares[pieces[0], :-1]
         return (joint - prefixes.masses[position, :-1]).clamp_max(0)
 
@@ -162,7 +168,7 @@ class Beam:
         kept: list[tuple[int, Writing]] = []
         for index, own in writings.items():
             own.sort(key=lambda each: -each.estimate)
-            best = [each for each in own[:BEAM] if each.estimate > own[0].estimate - MARGIN]
+            best = [each for each in own[: self.width] if each.estimate > own[0].estimate - MARGIN]
             ending = next(each for each in own if each.state.waiting == 1)
             kept += [(index, each) for each in (best if any(each is ending for each in best) else [*best, ending])]
         scores = hidden.new_tensor([each.score for _, each in kept], dtype=torch.float)
@@ -194,9 +200,7 @@ class Beam:
         ]
         table = torch.tensor(steps, device=device)
         distinct, index = table[:, 1:].unique(dim=0, return_inverse=True)
-        following = distinct[:, -1]
-        policy = TeacherForcing(network.word_head, more=(following >= 0).long(), word=following[following >= 0])
-        return scores.index_add(0, table[:, 0], network.spell(distinct[:, :-1], self.prefixes, policy)[1][index])
+        return scores.index_add(0, table[:, 0], spelling_scores(network, distinct, self.prefixes)[index])
 
     def _close(self, beams: dict[int, list[Hypothesis]]) -> dict[int, list[Hypothesis]]:
         """Stops every node of the trees in which none still waits for a word."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, compress
 
 from modeling_wordgraph.models.wordgraph.backbone.alignment import tail_length
 from modeling_wordgraph.models.wordgraph.backbone.transitions import (
@@ -41,6 +41,7 @@ class GoldTree:
     piece_counts: list[int]
     hidden: list[int]
     given: list[int]
+    wanted: Sequence[int] = ()  # for each word, whether the request names its relation
     label: int = 0
     bounds: Sequence[int] = (1, MAX_WORDS)  # on the length, as the network is told
 
@@ -52,6 +53,7 @@ class GoldTree:
     def specification(self, pieces: Pieces) -> Specification:
         """The request that this tree answers."""
         result = Specification(shortest=self.bounds[0], longest=self.bounds[1], label=self.label)
+        result.relations = sorted(set(compress(self.relations, self.wanted)))
         ends, anchored = list(accumulate(self.piece_counts, initial=0)), []
         for place, kind in enumerate(self.given):
             node = Given(kind=kind)
@@ -84,6 +86,7 @@ class GoldSteps:
     """The steps of a batch, end to end. An owner is a place in the batch's [rows, words + 1], with the end last."""
 
     states: list[State] = field(default_factory=list)
+    trees: list[State] = field(default_factory=list)  # when they are whole
     owners: list[int] = field(default_factory=list)
     decisions: dict[str, list[int]] = field(
         default_factory=lambda: {name: [] for name in ("action", "relation", "tag", "word", "hidden")}
@@ -107,12 +110,13 @@ class GoldSteps:
             if action == OPEN:
                 decisions["relation"].append(tree.relations[place])
             elif action >= WRITE:
-                tail = 0 if kind == ANCHORED else tail_length(tree.piece_counts, place)
-                if state.node.tag == ANY:
+                tail = 0 if kind in (ANCHORED, KEYWORD) else tail_length(tree.piece_counts, place)
+                if state.known_tag(action) == ANY:
                     decisions["tag"].append(tree.tags[place])
                 if state.writes_freely(action):
                     self._spell(tree, place, tree.pieces[ends[place] : ends[place + 1]], state.position)
             state = state.after(Move(action=action, relation=tree.relations[place], tag=tree.tags[place]), end, tail)
+        self.trees.append(state)
 
     def _spell(self, tree: GoldTree, place: int, pieces: list[int], position: int) -> None:
         self.decisions["word"].append(pieces[0])

@@ -1,15 +1,19 @@
 """The word head over a backbone: a softmax over the pieces that can start a word of a tag, or continue any word."""
 
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from weakref import WeakKeyDictionary
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from modeling_wordgraph.models.wordgraph.backbone.filters import Filter
 from modeling_wordgraph.nn.backbone import Backbone
 from modeling_wordgraph.nn.lexicon import by_tag
 from modeling_wordgraph.nn.linear import linear
 from modeling_wordgraph.nn.sampling import Sampler, pick
 from modeling_wordgraph.nn.statistics import PieceStatistics
-from modeling_wordgraph.nn.word_head import WordSampler
 from modeling_wordgraph.text.spelling import FINAL_MARKS
 
 MIN_SHARE, MAX_KINDS = 0.03, 3  # a piece that the corpus lacks is offered to its likeliest kinds
@@ -98,6 +102,8 @@ class PieceHead:
         self.members = [column.nonzero()[:, 0] for column in self.offered.T]
         self.places = self.offered.cumsum(0) - 1  # of each piece among the members of each kind
         self.tables = [self._vectors(pieces, kind).to(backbone.dtype) for kind, pieces in enumerate(self.members)]
+        self._filtered_tables: WeakKeyDictionary[Filter, Tensor] = WeakKeyDictionary()
+        self.usual_tags = shares[:, :-1].argmax(1).tolist()
 
     def masses(self, states: Tensor) -> Tensor:
         """[rows, kinds + 1]: the backbone's log-probability that each kind comes next, and its log-normaliser."""
@@ -115,23 +121,47 @@ class PieceHead:
         order, groups = by_tag(tags, queries, words)
         scores = []
         for kind, group, pieces in groups:
-            logits, is_offered = self._logits(group, kind), self.offered[pieces, kind]
+            logits, is_offered = self._logits(group, self.tables[kind]), self.offered[pieces, kind]
             scores.append(pick(logits, self.places[pieces, kind].clamp_min(0)))
             if not is_offered.all():
                 own = (functional.pad(group, (0, 1), value=1.0) * self._vectors(pieces, kind)).sum(1)
                 scores[-1] = scores[-1].where(is_offered, functional.logsigmoid(own - logits.float().logsumexp(1)))
         return torch.cat(scores)[order.argsort()]
 
-    def sampler(self, sampler: Sampler) -> WordSampler:
-        def draw(queries: Tensor, tags: Tensor, sharpness: Tensor | None = None) -> Tensor:
-            order, groups = by_tag(tags, queries, *(() if sharpness is None else (sharpness,)))
-            drawn = [self.members[kind][sampler(self._logits(group, kind), *rest)] for kind, group, *rest in groups]
-            return torch.empty_like(tags).index_copy_(0, order, torch.cat(drawn))
+    def sampler(self, sampler: Sampler) -> Callable[..., Tensor]:
+        def draw(queries: Tensor, kinds: Tensor, sharpness: Tensor | None, filters: Sequence[Filter | None]) -> Tensor:
+            groups, drawn = defaultdict(list), torch.empty_like(kinds)
+            for row, key in enumerate(zip(kinds.tolist(), filters, strict=True)):
+                groups[key].append(row)
+            for (kind, only), rows in groups.items():
+                index = kinds.new_tensor(rows)
+                pieces, logits = self._filtered(queries[index], kind, only)
+                drawn[index] = pieces[sampler(logits, None if sharpness is None else sharpness[index])]
+            return drawn
 
         return draw
 
-    def _logits(self, queries: Tensor, kind: int) -> Tensor:
-        return linear(functional.pad(queries, (0, 1), value=1.0).to(self.backbone.dtype), self.tables[kind])
+    def masses_among(self, last: Tensor, filters: dict[int, Filter]) -> Tensor:
+        """[rows, tags]: the backbone's log-probability of each tag, given that the piece is one that its filter has."""
+        logits = last.new_full((len(last), len(self.tables) - 1), -torch.inf)
+        for tag, only in filters.items():
+            logits[:, tag] = self._filtered(functional.pad(last, (0, 2)), tag, only)[1].float().logsumexp(1)
+        return logits.log_softmax(1)
+
+    def _filtered(self, queries: Tensor, kind: int, only: Filter | None) -> tuple[Tensor, Tensor]:
+        """The pieces that may come, and their logits."""
+        if only is None:
+            return self.members[kind], self._logits(queries, self.tables[kind])
+        pieces = only.pieces.to(queries.device)
+        if only.is_ban:
+            banned = self.places[pieces, kind][self.offered[pieces, kind]]
+            return self.members[kind], self._logits(queries, self.tables[kind]).index_fill_(1, banned, -1e4)
+        if only not in self._filtered_tables:
+            self._filtered_tables[only] = self._vectors(pieces, kind).to(self.backbone.dtype)
+        return pieces, self._logits(queries, self._filtered_tables[only])
+
+    def _logits(self, queries: Tensor, table: Tensor) -> Tensor:
+        return linear(functional.pad(queries, (0, 1), value=1.0).to(self.backbone.dtype), table)
 
     def _vectors(self, pieces: Tensor, kind: int) -> Tensor:
         """The bias is the last entry, which saves a pass over the logits."""

@@ -13,18 +13,20 @@ def prompt_for(specification: Specification, pieces: Pieces) -> tuple[int, ...]:
 
 def prompt_text(specification: Specification) -> str:
     words: list[str] = []
-    lemmas = [given.lemma for given in specification.keywords if given.lemma]
+    frame = specification.pattern or specification.anchors
+    lemmas = [given.lemma for given in frame if given.lemma]
+    last = words
     for given in specification.keywords:
         if given.follows:
-            words[-1] += str(given.text)
-        elif not given.lemma:
-            words.append(str(given.text).strip())
+            last[-1] += str(given.text)
+        else:
+            (last := lemmas if given.lemma else words).append(given.lemma or str(given.text).strip())
     lines = [
         f"{name}: {', '.join(sorted(each, key=str.lower))}"
         for name, each in (("Words", words), ("Lemmas", lemmas))
         if each
     ]
-    texts = [given.text for given in specification.pattern or specification.anchors]
+    texts = [None if given.lemma else given.text for given in frame]
     if any(texts):
         name = "Frame" if None in texts or specification.pattern else "Root" if len(texts) == 1 else "Shortened"
         lines.append(f"{name}:{''.join(' _' if text is None else text for text in texts)}")

@@ -1,0 +1,1 @@
+"""The page of `wordgraph demo`. Only `page` needs Gradio."""
