@@ -46,7 +46,7 @@ def main(folder: Path = RUNS / "crossing", recipe: str = "wordgraph", samples: i
     chance, real, rows = random.Random(0), list(read_conllu(corpus("sequoia", "train"))), []
     for name, trees in {"sequoia": real, "scrambled": [scrambled(each, chance) for each in real]}.items():
         path = folder / f"{name}.conllu"
-        path.write_text("".join(map(format_conllu, trees, range(len(trees)))), encoding="utf-8")
+        path.write_text("".join(map(format_conllu, trees, range(len(trees)), strict=True)), encoding="utf-8")
         train(path, folder / f"{name}-{Path(recipe).stem}", recipe=recipe, resume=True)
         model, tokenizer = load(folder / f"{name}-{Path(recipe).stem}")
         row = {"treebank": name, "labels for lifts": len(model.config.lifts), "its trees": crossing(trees)}

@@ -71,7 +71,7 @@ class Judge:
 
 
 def level_3_errors(sentences: list[Sentence], path: Path) -> Counter[str]:
-    path.write_text("".join(map(format_conllu, sentences, range(len(sentences)))), encoding="utf-8")
+    path.write_text("".join(map(format_conllu, sentences, range(len(sentences)), strict=True)), encoding="utf-8")
     validator = [Path(sys.executable).with_name("udvalidate"), "--lang", "fr", "--level", "3", "--max-err", "0", path]
     report = subprocess.run(validator, capture_output=True, text=True)
     return Counter(re.findall(r"\[L\d (?!WARNING)\w+ ([\w-]+)\]", report.stdout + report.stderr))

@@ -45,7 +45,7 @@ def main(folder: Path = RUNS / "oracle", count: int = 10_000, epochs: int = 6) -
                 ("actions", [Sentence.from_row({"tokens": linearise(tree)}) for tree in trees]),
             ):
                 with results(files[form][split], overwrite=True) as file:
-                    file.writelines(map(format_conllu, sentences, range(1, size + 1)))
+                    file.writelines(map(format_conllu, sentences, range(1, size + 1), strict=True))
 
     rows = []
     for label, (name, options) in ROWS.items():

@@ -26,7 +26,7 @@ def one_tree_rate(count: int = 32) -> float:
     tokenizer = load()[1]
     network = WordGraphModel(WordGraphConfig(vocab_size=len(tokenizer), **load_recipe("wordgraph-paper").model)).network
     trees = [
-        (list(map(tokenizer.word_id, each.tokens, each.upos)), projectivize(each.heads))
+        (list(map(tokenizer.word_id, each.tokens, each.upos, strict=True)), projectivize(each.heads))
         for each in islice(read_conllu(corpus("imdb", "valid")), count)
     ]
     return count / timed(lambda: [OneTree(network, *tree).loss().backward() for tree in trees])[0]

@@ -80,7 +80,7 @@ def main(threads: int = 1) -> None:
         ]
         for name, trees, steps in made:
             (path := Path(folder, "train.conllu")).write_text(
-                "".join(map(format_conllu, trees, range(len(trees)))), encoding="utf-8"
+                "".join(map(format_conllu, trees, range(len(trees)), strict=True)), encoding="utf-8"
             )
             rows.append(measure(name, path, folder, steps))
     table(rows)

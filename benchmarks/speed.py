@@ -66,7 +66,9 @@ def sampling_rate(model: SentenceModel, batches: int) -> float:
 def few_sentences(treebank: Path, folder: str, count: int = 200) -> Path:
     """A validation set in proportion to a run of a few hundred steps."""
     path = Path(folder, "valid.conllu")
-    path.write_text("".join(map(format_conllu, islice(read_conllu(treebank), count), range(count))), encoding="utf-8")
+    path.write_text(
+        "".join(map(format_conllu, islice(read_conllu(treebank), count), range(count), strict=False)), encoding="utf-8"
+    )
     return path
 
 

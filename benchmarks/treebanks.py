@@ -23,7 +23,7 @@ def main(folder: Path = RUNS / "treebanks") -> None:
         results = train(corpus(name, "train"), folder / name, valid=corpus(name, "valid"), resume=True)
         model, tokenizer = load(folder / name)
         samples, path = draw(model, tokenizer, SAMPLES), folder / f"{name}.conllu"
-        path.write_text("".join(map(format_conllu, samples, range(SAMPLES))), encoding="utf-8")
+        path.write_text("".join(map(format_conllu, samples, range(SAMPLES), strict=True)), encoding="utf-8")
         validator = [Path(sys.executable).with_name("udvalidate"), "--quiet", "--lang", language, "--level", "2", path]
         scored = [row for row in model.score(list(read_conllu(corpus(name, "test"))), tokenizer) if "reason" not in row]
         long = [words for words in lowered(samples) if len(words) >= 8]

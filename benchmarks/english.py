@@ -1,17 +1,20 @@
-"""WordGraph on a backbone, beside that backbone alone: speed, trees, BLiMP, losses, and sheets for a blind reading."""
+"""The English models beside a language model alone: speed, trees, BLiMP, losses, and sheets for a blind reading."""
 
 import csv
 import gzip
 import json
+import math
 import random
 import statistics
+import sys
 from collections import defaultdict
 from enum import StrEnum
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
 import torch
-from common import RUNS, SHARED, corpus, table, timed
+from common import ROOT, RUNS, SHARED, corpus, table, timed
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from modeling_wordgraph import load
@@ -19,11 +22,15 @@ from modeling_wordgraph.cli.running import script
 from modeling_wordgraph.corpus.files import read_conllu
 from modeling_wordgraph.evaluation.judges import parse_agreement
 from modeling_wordgraph.models.wordgraph.backbone.alignment import align, tail_length
+from modeling_wordgraph.nn.backbone import Backbone, load_backbone
 from modeling_wordgraph.syntax.parsing import DEFAULT_PIPELINE, load_pipeline, parse_sentence
 from modeling_wordgraph.text.identity import fingerprints
 from modeling_wordgraph.text.tokenizer import UNKNOWN
 
-Measure = StrEnum("Measure", ["speed", "samples", "blimp", "gap", "sheets"])
+sys.path.append(str(ROOT / "conversion"))
+from english_corpora import is_unwanted
+
+Measure = StrEnum("Measure", ["speed", "throughput", "samples", "blimp", "gap", "sheets"])
 CONTENT = ("NOUN", "VERB", "ADJ")
 
 
@@ -38,13 +45,13 @@ class Stock:
     """The backbone through `transformers.generate`, at the same precision, writing one line after `prompt`."""
 
     def __init__(self, model, prompt: str, longest: int) -> None:
-        name, revision = model.config.backbone, model.config.backbone_revision
+        config, backbone = with_backbone(model).config, unadapted(model)
+        name, revision = config.backbone, config.backbone_revision
         self.tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-        self.model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=model.network.backbone.dtype)
-        self.prompt = torch.tensor([model.network.backbone.pieces.prompt(prompt)])
-        texts = model.network.backbone.pieces.texts
+        self.model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=backbone.dtype)
+        self.prompt, texts = torch.tensor([backbone.pieces.prompt(prompt)]), backbone.pieces.texts
         self.ends = [piece for piece, text in enumerate(texts) if "\n" in text or text.endswith((".", "!", "?"))]
-        self.longest, self.temperature = longest, model.generation_config.temperature
+        self.longest, self.temperature = longest, with_backbone(model).generation_config.temperature
 
     def texts(self, count: int) -> list[str]:
         ids = self.model.generate(
@@ -60,6 +67,15 @@ class Stock:
             text.strip()
             for text in self.tokenizer.batch_decode(ids[:, self.prompt.shape[1] :], skip_special_tokens=True)
         ]
+
+
+def with_backbone(model):
+    return model if model.config.backbone else load("wordgraph-fluent")[0]
+
+
+def unadapted(model) -> Backbone:
+    config = with_backbone(model).config
+    return load_backbone(config.backbone, config.backbone_revision, model.device)
 
 
 def written(model, tokenizer, count: int = 1, **options) -> list:
@@ -104,8 +120,24 @@ def speed(model, tokenizer) -> None:
     table(rows)
 
 
-def samples(model, tokenizer) -> None:
-    sentences = written(model, tokenizer, 1000)
+def throughput(model, tokenizer) -> None:
+    """Sentences a second at several batch sizes. The peer has the bare prompt, which is its fastest."""
+    stock, nlp, rows = Stock(model, "Sentence:", 16), load_pipeline(DEFAULT_PIPELINE), []
+    stock.texts(2), written(model, tokenizer, 1000)
+    for own, other in ((500, 32), (1000, 128), (4000, 512)):
+        own_seconds = min(timed(partial(written, model, tokenizer, 4000, batch_size=own))[0] for _ in range(2))
+        other_seconds = min(timed(lambda other=other: list(nlp.pipe(stock.texts(other))))[0] for _ in range(2))
+        rows.append(
+            {"batch": own, "ours": 4000 / own_seconds, "the peer's batch": other, "the peer": other / other_seconds}
+        )
+    table(rows)
+
+
+def samples(model, tokenizer, count: int) -> None:
+    """Trees, copies and repeats are counted in the first thousand."""
+    sentences = written(model, tokenizer, count)
+    print("Unwanted words:", [each.text for each in sentences if is_unwanted(each.text)] or "none")
+    sentences = sentences[:1000]
     known = {key for row in english("train") for key in fingerprints(row["text"])}
     copied = [not known.isdisjoint(fingerprints(each)) for each in sentences if len(each.tokens) >= 8]
     words = [word for each in sentences for word in each.tokens]
@@ -122,13 +154,13 @@ def blimp(model, tokenizer) -> None:
     with gzip.open(SHARED / "data/blimp/sample.jsonl.gz") as file:
         pairs = list(map(json.loads, file))
     texts = [pair[side] for pair in pairs for side in ("good", "bad")]
-    own = [row["log_probability"] for row in model.score(texts, tokenizer)]
-    alone = [float(scores.sum()) for _, scores in model.network.backbone.score(texts, [""] * len(texts))]
+    own = [row["log_probability"] or -math.inf for row in model.score(texts, tokenizer)]
+    alone = [float(scores.sum()) for _, scores in unadapted(model).score(texts, [""] * len(texts))]
     table(
         [
             {"pairs": len(pairs)}
             | {
-                name: statistics.fmean(map(float.__gt__, scores[::2], scores[1::2]))
+                name: statistics.fmean(map(float.__gt__, scores[::2], scores[1::2], strict=True))
                 for name, scores in (("ours", own), ("the backbone", alone))
             }
         ]
@@ -142,9 +174,7 @@ def gap(model, tokenizer) -> None:
     for sentence, row in zip(sentences, rows, strict=True):
         sentence.label = row["label"] if row["label"] in model.config.label_names else ""
     scored = model.score(sentences, tokenizer)
-    measured = [
-        scores for _, scores in model.network.backbone.score([each.text for each in sentences], [""] * len(rows))
-    ]
+    measured = [scores for _, scores in unadapted(model).score([each.text for each in sentences], [""] * len(rows))]
     losses = defaultdict(list)
     for sentence, row, alone, words in zip(
         sentences, scored, measured, align(sentences, model.network.backbone.pieces), strict=True
@@ -185,14 +215,15 @@ def sheets(model, tokenizer, split: str, ewt: Path | None) -> None:
         "real": [row["text"] for row in random.sample(rows, 200)],
         "backbone": [text for text in Stock(model, examples + "Sentence:", 40).texts(220) if text],
         "default": written(model, tokenizer, 200),
-        "best-of-8": written(model, tokenizer, 200, best_of=8),
         "one-keyword": written(model, tokenizer, keywords=keyword_sets(split, 1, 200)),
-        "three-keywords-best-of-8": written(model, tokenizer, keywords=keyword_sets(split, 3, 200), best_of=8),
     }
+    for size, best_of in ((0, 8), (3, 8)) if model.config.backbone else ((1, 32),):
+        asked = {"keywords": keyword_sets(split, size, 200)} if size else {"count": 200}
+        sources[f"{size}-keywords-best-of-{best_of}"] = written(model, tokenizer, best_of=best_of, **asked)
     if ewt:
         real = [each for each in read_conllu(corpus("ewt", split)) if 8 <= len(each.tokens) <= 22]
         sources |= {"ewt": written(*load(ewt), 200, min_length=8, max_length=22), "ewt-real": random.sample(real, 200)}
-    (folder := RUNS / "sheets").mkdir(parents=True, exist_ok=True)
+    (folder := RUNS / "sheets" / Path(model.name_or_path).name).mkdir(parents=True, exist_ok=True)
     for name, sentences in sources.items():
         (folder / f"{name}.txt").write_text(
             "".join(f"{getattr(each, 'text', each)}\n" for each in sentences), encoding="utf-8"
@@ -207,6 +238,7 @@ def main(
     seed: int = 0,
     split: str = "test",
     ewt: Path | None = None,
+    count: int = 1000,
 ) -> None:
     """`sheets` takes real text and keywords from `split`, and samples of `ewt`, a model trained on that treebank."""
     torch.set_num_threads(threads)
@@ -214,8 +246,10 @@ def main(
     random.seed(seed)
     if measure == "sheets":
         sheets(*load(model), split, ewt)
+    elif measure == "samples":
+        samples(*load(model), count)
     else:
-        {"speed": speed, "samples": samples, "blimp": blimp, "gap": gap}[measure](*load(model))
+        {"speed": speed, "throughput": throughput, "blimp": blimp, "gap": gap}[measure](*load(model))
 
 
 if __name__ == "__main__":
